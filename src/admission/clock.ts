@@ -1,0 +1,47 @@
+// Whatever tells time takes a Clock, so that tests can move time by hand.
+
+export interface Clock {
+  /** Milliseconds since the epoch, with fractions. Never steps, even when the system's clock is set. */
+  now(): number
+  /** Milliseconds since the epoch by the calendar. It can step, so only quotas and HTTP dates read it. */
+  wall(): number
+  /** Calls back once, after `ms`. Returns the function that cancels it. */
+  after(ms: number, callback: () => void, options?: { background?: boolean }): () => void
+}
+
+/** `setTimeout` fires at once when given more than this. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1
+
+export const systemClock: Clock = {
+  now: () => performance.timeOrigin + performance.now(),
+  wall: () => Date.now(),
+  after(ms, callback, options) {
+    let timer: ReturnType<typeof setTimeout>
+    const arm = (leftMs: number): void => {
+      timer =
+        leftMs > LONGEST_TIMER_MS
+          ? setTimeout(() => arm(leftMs - LONGEST_TIMER_MS), LONGEST_TIMER_MS)
+          : setTimeout(callback, leftMs)
+      // A background timer does not keep Node alive. Elsewhere a timer is a number.
+      if (options?.background) timer.unref?.()
+    }
+    arm(ms)
+    return () => clearTimeout(timer)
+  },
+}
+
+/** Resolves after `ms`, or rejects with the signal's reason. Leaves no timer or listener behind. */
+export function sleep(clock: Clock, ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted()
+    const abort = (): void => {
+      cancel()
+      reject(signal?.reason)
+    }
+    const cancel = clock.after(ms, () => {
+      signal?.removeEventListener('abort', abort)
+      resolve()
+    })
+    signal?.addEventListener('abort', abort, { once: true })
+  })
+}

@@ -1,0 +1,28 @@
+// Suites that need an outside program skip without it and say so. `npm run test:full` skips nothing.
+
+import { accessSync, constants } from 'node:fs'
+import { delimiter, join } from 'node:path'
+
+const aliases = { chromium: ['chromium', 'chromium-browser', 'google-chrome'] }
+
+function isExecutable(path) {
+  try {
+    accessSync(path, constants.X_OK)
+    return true
+  } catch {
+    return false
+  }
+}
+
+/** The path of a program, or undefined. */
+export function findProgram(name) {
+  const folders = [...(process.env.PATH ?? '').split(delimiter), '/usr/sbin']
+  return (aliases[name] ?? [name]).flatMap((file) => folders.map((dir) => join(dir, file))).find(isExecutable)
+}
+
+/** For `describe.skipIf(lacks('redis-server'))`. */
+export function lacks(...names) {
+  const missing = names.filter((name) => !findProgram(name))
+  if (missing.length && process.env.SKIP_NOTHING) throw new Error(`not installed: ${missing.join(', ')}`)
+  return missing.length > 0
+}

@@ -1,0 +1,33 @@
+import { fileURLToPath } from 'node:url'
+import { defineConfig } from 'vitest/config'
+
+const source = (file: string) => fileURLToPath(new URL(`./src/${file}`, import.meta.url))
+const ownEntryPoints = [
+  { find: /^hono-spillway$/, replacement: source('index.ts') },
+  { find: /^hono-spillway\/(\w+)$/, replacement: source('$1.ts') },
+]
+
+export default defineConfig({
+  test: {
+    testTimeout: 30_000,
+    hookTimeout: 60_000,
+    projects: [
+      {
+        extends: true,
+        resolve: { alias: ownEntryPoints },
+        test: { name: 'hono4', include: ['test/**/*.test.ts'] },
+      },
+      {
+        // Everything that touches Hono runs again on its next major.
+        extends: true,
+        resolve: { alias: [...ownEntryPoints, { find: /^hono(\/.*)?$/, replacement: 'hono5$1' }] },
+        test: {
+          name: 'hono5',
+          include: ['test/{layers,service,examples,workers}/**/*.test.ts', 'test/app/server/**/*.test.ts'],
+          env: { HONO_PACKAGE: 'hono5' },
+          server: { deps: { inline: ['@hono/node-server'] } },
+        },
+      },
+    ],
+  },
+})
