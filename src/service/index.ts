@@ -1,0 +1,3 @@
+// The public names of Service, Layer and the outbound layers.
+
+export { RefusedError } from './refused-error.js'
