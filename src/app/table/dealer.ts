@@ -1,0 +1,102 @@
+// Runs hands at a table: deals, keeps the action clock, and plays for bots and for people who run out of time.
+// These functions change the table they are given; `step` hands them a copy.
+
+import { BUY_IN, type Move, SEATS } from '../protocol.js'
+import { botMove } from '../rules/bot.js'
+import { actor, type Hand, legalMoves, type Player, play, startHand } from '../rules/hand.js'
+import { isSittingOut, occupants, playerIn, type Seat, type Table, type World } from './state.js'
+import { potOf } from './view.js'
+
+const BOT_NAMES = ['Sluice', 'Eddy', 'Ripple', 'Torrent', 'Marsh', 'Pebble']
+/** Seats are handed out across from each other first, so that a short table looks even. */
+const SEATING_ORDER = [0, 3, 1, 4, 2, 5]
+
+export const freeSeat = (table: Table): number | undefined => SEATING_ORDER.find((seat) => !table.seats[seat])
+
+export const newSeat = (id: string, name: string, bot: boolean, now: number): Seat => {
+  return {
+    id,
+    name,
+    bot,
+    stack: BUY_IN,
+    dealtIn: false,
+    timeouts: 0,
+    activeAt: now,
+    awayAt: bot ? null : now,
+  }
+}
+
+const isReady = (seat: Seat): boolean =>
+  seat.bot || (seat.stack > 0 && seat.awayAt === null && !isSittingOut(seat))
+
+/** Bots never play among themselves, so a table that nobody watches costs nothing. */
+export function canDeal(table: Table): boolean {
+  const ready = occupants(table).filter(isReady)
+  return ready.length >= 2 && ready.some((seat) => !seat.bot)
+}
+
+export function seatBots(table: Table, now: number): void {
+  for (let wanted = table.bots - occupants(table).filter((seat) => seat.bot).length; wanted > 0; wanted--) {
+    const seat = freeSeat(table)
+    if (seat !== undefined) table.seats[seat] = newSeat(`bot-${seat}`, BOT_NAMES[seat] as string, true, now)
+  }
+}
+
+/** Takes the hand's next state, and restarts the clock unless the same player is still thinking. */
+export function follow(table: Table, hand: Hand, now: number, { moved = true } = {}): void {
+  const before = table.hand
+  if (hand === before) return
+  table.hand = hand
+  for (const seat of occupants(table)) seat.stack = playerIn(table, seat)?.stack ?? seat.stack
+  if (!moved && hand.toAct === before?.toAct && hand.revealed === before.revealed) return
+  const { actionMs, botMs, pauseMs } = table.timing
+  if (hand.result) {
+    table.lastResult = hand.result
+    table.dueAt = now + (hand.result.shown.length > 0 ? pauseMs : pauseMs / 2)
+  } else {
+    table.turn++
+    table.dueAt = now + (table.seats[(actor(hand) as Player).seat]?.bot ? botMs : actionMs)
+  }
+}
+
+/** Does what `dueAt` was set for. */
+export function moveOn(table: Table, world: World): void {
+  const { hand } = table
+  const player = hand && actor(hand)
+  if (hand && player) follow(table, play(hand, moveFor(table, hand, player, world)) as Hand, world.now)
+  else deal(table, world)
+}
+
+function moveFor(table: Table, hand: Hand, player: Player, { random }: World): Move {
+  const seat = table.seats[player.seat] as Seat
+  const legal = legalMoves(hand, player)
+  if (seat.bot) {
+    const board = hand.community.slice(0, hand.revealed)
+    return botMove({ cards: player.cards, board, pot: potOf(hand), bet: player.bet, legal }, random)
+  }
+  seat.timeouts++
+  return { action: legal.call === 0 ? 'check' : 'fold' }
+}
+
+function deal(table: Table, { now, random }: World): void {
+  table.hand = null
+  table.dueAt = null
+  for (const seat of occupants(table)) {
+    if (seat.bot && seat.stack === 0) seat.stack = BUY_IN
+    seat.dealtIn = isReady(seat)
+  }
+  if (!canDeal(table)) return
+  const entrants = table.seats.flatMap((_, offset) => {
+    const seat = (table.button + 1 + offset) % SEATS
+    const occupant = table.seats[seat]
+    return occupant?.dealtIn ? [{ id: occupant.id, name: occupant.name, seat, stack: occupant.stack }] : []
+  })
+  // The first player after the old button takes it, and the button comes last.
+  const hand = startHand(
+    (table.lastResult?.hand ?? 0) + 1,
+    [...entrants.slice(1), ...entrants.slice(0, 1)],
+    random,
+  )
+  table.button = hand.button
+  follow(table, hand, now)
+}
