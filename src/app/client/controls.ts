@@ -1,0 +1,109 @@
+/** The player's buttons and the line above them. Only legal moves can be sent, and each turn is answered once. */
+
+import { BUY_IN, type ClientMessage, type Move, type TableView } from '../protocol.js'
+import { cardNames } from './cards.js'
+import { find, onPress, setEnabled, setText } from './dom.js'
+import { whole } from './format.js'
+import { raiseSize } from './raise-size.js'
+import { highestBet, resultOnShow } from './story.js'
+
+function situation(table: TableView): string {
+  const { you, hand, seats } = table
+  if (!you) return 'You are watching'
+  if (you.legal) return you.legal.call ? `Your turn: ${whole(you.legal.call)} to call` : 'Your turn'
+  const status = seats[you.seat]?.status
+  if (status === 'broke') return 'You are out of chips'
+  if (status === 'sitting-out') return 'You are sitting out'
+  if (!hand)
+    return seats.filter(Boolean).length > 1 ? 'Shuffling' : 'Waiting for a second player: invite a friend'
+  if (resultOnShow(table)) return 'The next hand is coming'
+  if (status === 'waiting') return 'You are in from the next hand'
+  return hand.turn ? `${seats[hand.turn.seat]?.name} is thinking` : 'Dealing'
+}
+
+export function controls(send: (message: ClientMessage) => void, takeSeat: () => void) {
+  const form = find('#controls')
+  const prompt = find('#prompt')
+  const announcer = find('#announcer')
+  const fold = find('#fold')
+  const call = find('#call')
+  const raise = find('#raise')
+  const size = raiseSize(drawMoves)
+  let table: TableView | undefined
+  let answered: number | undefined
+
+  function play(move: Move) {
+    const turn = table?.hand?.turn
+    if (!table?.you?.legal || !turn || turn.id === answered) return
+    answered = turn.id
+    send({ type: 'act', turn: turn.id, ...move })
+    size.played()
+    drawMoves()
+  }
+
+  function drawMoves() {
+    const legal = table?.hand?.turn?.id === answered ? null : table?.you?.legal
+    const to = size.read()
+    const verb = table && highestBet(table) === 0 ? 'Bet' : 'Raise to'
+    setEnabled(fold, !!legal)
+    setEnabled(call, !!legal)
+    setEnabled(raise, !!legal?.raise)
+    setText(call, legal?.call ? `Call ${whole(legal.call)}` : 'Check')
+    setText(raise, legal && to ? `${to === legal.raise?.max ? 'All in' : verb} ${whole(to)}` : 'Raise')
+  }
+
+  function say(text: string) {
+    setText(prompt, text)
+    setText(announcer, text)
+  }
+
+  /** A button that is there only while it is of use, and hands the focus on when it goes. */
+  function offer(selector: string, press: () => void) {
+    const button = find(selector)
+    onPress(button, press)
+    return (wanted: boolean) => {
+      if (!wanted && document.activeElement === button) call.focus()
+      button.hidden = !wanted
+    }
+  }
+
+  const offerRebuy = offer('#rebuy', () => send({ type: 'rebuy' }))
+  const offerSitIn = offer('#sit-in', () => send({ type: 'sit-in' }))
+  const offerSeat = offer('#sit', takeSeat)
+  setText(find('#rebuy'), `Rebuy to ${whole(BUY_IN)}`)
+  onPress(fold, () => play({ action: 'fold' }))
+  onPress(call, () => play({ action: table?.you?.legal?.call ? 'call' : 'check' }))
+  form.addEventListener('submit', (event) => {
+    event.preventDefault()
+    const range = table?.you?.legal?.raise
+    const to = size.read()
+    if (to) play({ action: 'raise', to })
+    else if (range) say(`Choose a whole amount from ${whole(range.min)} to ${whole(range.max)}`)
+  })
+
+  return {
+    /** Without a table there is no connection, and nothing can be played. */
+    render(next?: TableView): void {
+      table = next
+      if (!table) answered = undefined
+      const seat = table?.you ? table.seats[table.you.seat] : undefined
+      const text = table ? situation(table) : 'Connecting'
+      const yourTurn = !!table?.you?.legal
+      const stuck = seat?.status === 'broke' || seat?.status === 'sitting-out'
+      setText(prompt, text)
+      setText(announcer, yourTurn ? `${text}. You hold ${cardNames(seat?.cards ?? [])}.` : stuck ? text : '')
+      form.toggleAttribute('data-turn', yourTurn)
+      offerRebuy(!!table?.you?.canRebuy)
+      offerSitIn(seat?.status === 'sitting-out')
+      offerSeat(!!table && !table.you && table.seats.some((other) => !other || other.bot))
+      size.render(table)
+      drawMoves()
+    },
+    /** The server turned a message down, so the turn is open again. */
+    rejected(detail: string): void {
+      answered = undefined
+      drawMoves()
+      say(detail)
+    },
+  }
+}

@@ -1,0 +1,72 @@
+/** "Show my odds", and what is left of the day's allowance. An answer is shown only while its question still stands. */
+
+import type { Allowance, EquityQuestion, TableView } from '../protocol.js'
+import { find, onPress, setEnabled, setText } from './dom.js'
+import { explain } from './explain.js'
+import { counted, whole } from './format.js'
+import { notice } from './notice.js'
+import { inHand } from './seat.js'
+import { callAsGuest } from './session.js'
+import { resultOnShow } from './story.js'
+
+function questionAt(table: TableView): Required<EquityQuestion> | undefined {
+  const seat = table.you && table.seats[table.you.seat]
+  const opponents = table.seats.filter(inHand).length - 1
+  if (!table.hand || resultOnShow(table) || !seat?.cards || !inHand(seat) || opponents < 1) return
+  return { hand: seat.cards, board: table.hand.board, opponents }
+}
+
+export function odds() {
+  const button = find('#odds')
+  const equity = find('#equity')
+  const note = find('#equity-note')
+  const refusal = notice(find('#odds-notice'))
+  let question: Required<EquityQuestion> | undefined
+  let answer: { cards: string; equity: number; opponents: number } | undefined
+  let asking = false
+
+  const cardsOf = (asked: Required<EquityQuestion>) => [...asked.hand, ...asked.board].join()
+
+  function draw() {
+    const shown = question && answer?.cards === cardsOf(question) ? answer : undefined
+    setText(equity, shown ? `${Math.round(shown.equity * 100)}%` : '')
+    setText(
+      note,
+      shown ? `against ${counted(shown.opponents, 'random hand')}` : 'How often does your hand win?',
+    )
+    // Asking the same thing again would spend the allowance for nothing.
+    setEnabled(button, !!question && !asking && shown?.opponents !== question.opponents)
+  }
+
+  function showAllowance(allowance: Allowance) {
+    const text = allowance && `${whole(allowance.remaining)} of ${whole(allowance.limit)} left today`
+    setText(find('#allowance'), text ?? 'No daily limit')
+  }
+
+  onPress(button, async () => {
+    const asked = question
+    if (!asked) return
+    asking = true
+    refusal.clear()
+    draw()
+    const outcome = await callAsGuest('POST /api/equity', { body: asked })
+    asking = false
+    if (outcome.ok) {
+      answer = { cards: cardsOf(asked), equity: outcome.reply.equity, opponents: asked.opponents }
+      showAllowance(outcome.reply.allowance)
+    } else refusal.show(explain(outcome), { waitMs: outcome.retryAfterMs })
+    draw()
+  })
+
+  return {
+    render(table?: TableView): void {
+      question = table && questionAt(table)
+      if (!question) refusal.clear()
+      draw()
+    },
+    async loadAllowance(): Promise<void> {
+      const outcome = await callAsGuest('GET /api/equity')
+      if (outcome.ok) showAllowance(outcome.reply.allowance)
+    },
+  }
+}

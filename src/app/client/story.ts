@@ -1,0 +1,73 @@
+/** The server sends states, not events. This tells what happened between two of them, in words. */
+
+import type { Card, HandResult, TableView } from '../protocol.js'
+import { whole } from './format.js'
+
+export type Line = { kind: 'hand' | 'street' | 'move' | 'win'; text: string; cards?: Card[] }
+
+const STREETS = [
+  { name: 'Flop', from: 0, to: 3 },
+  { name: 'Turn', from: 3, to: 4 },
+  { name: 'River', from: 4, to: 5 },
+]
+
+export const highestBet = (table: TableView): number => Math.max(...table.seats.map((seat) => seat?.bet ?? 0))
+
+export const resultOnShow = ({ hand, lastResult }: TableView): HandResult | null =>
+  hand && lastResult?.hand === hand.number ? lastResult : null
+
+/** One sentence for each pot. */
+export function winnings({ pots }: HandResult): string[] {
+  return pots.map(({ amount, winners }, index) => {
+    const names = new Intl.ListFormat('en').format(winners.map(({ name }) => name))
+    const pot = pots.length === 1 ? '' : index === 0 ? 'the main pot, ' : 'a side pot, '
+    return `${names} ${winners.length > 1 ? 'split' : 'wins'} ${pot}${whole(amount)}`
+  })
+}
+
+/** A move that ends a street leaves no `lastAction` behind, so a check or a call is told from what was owed. */
+function move(before: TableView, after: TableView): string | undefined {
+  const turn = before.hand?.turn
+  if (!turn || turn.id === after.hand?.turn?.id) return
+  const was = before.seats[turn.seat]
+  const now = after.seats[turn.seat]
+  if (!was || now?.name !== was.name) return
+  if (now.status !== 'playing' && now.status !== 'all-in' && !now.cards) return `${was.name} folds`
+  if (now.status === 'folded') return `${was.name} folds`
+  const allIn = now.status === 'all-in' ? ', all in' : ''
+  if (now.bet > highestBet(before)) {
+    return `${was.name} ${now.lastAction === 'bet' ? 'bets' : 'raises to'} ${whole(now.bet)}${allIn}`
+  }
+  const owed = Math.min(highestBet(before) - was.bet, was.stack)
+  return owed > 0 ? `${was.name} calls ${whole(owed)}${allIn}` : `${was.name} checks`
+}
+
+export function story(before: TableView | undefined, after: TableView): Line[] {
+  const { hand, you, lastResult } = after
+  const lines: Line[] = []
+  const sameHand = before?.hand && before.hand.number === hand?.number ? before : undefined
+
+  if (hand && !sameHand) {
+    lines.push({ kind: 'hand', text: `Hand ${hand.number}` })
+    const cards = you && after.seats[you.seat]?.cards
+    if (cards) lines.push({ kind: 'move', text: 'You hold', cards })
+  }
+  const moved = sameHand && move(sameHand, after)
+  if (moved) lines.push({ kind: 'move', text: moved })
+
+  const seen = sameHand?.hand?.board.length ?? 0
+  for (const { name, from, to } of STREETS) {
+    if (hand && seen < to && hand.board.length >= to) {
+      lines.push({ kind: 'street', text: name, cards: hand.board.slice(from, to) })
+    }
+  }
+  if (before && lastResult && lastResult.hand !== before.lastResult?.hand) {
+    const ending: Line[] = [
+      ...lastResult.shown.map(({ name, rank }): Line => ({ kind: 'move', text: `${name} shows ${rank}` })),
+      ...winnings(lastResult).map((text): Line => ({ kind: 'win', text })),
+    ]
+    // After a reconnect the result may belong to the hand before this one.
+    return resultOnShow(after) ? [...lines, ...ending] : [...ending, ...lines]
+  }
+  return lines
+}
