@@ -1,6 +1,6 @@
 // Builds the poker demo: node scripts/build-demo.mjs [folder]
 //
-//   server.js, solver-worker.js   the Node server, with everything it imports
+//   server.js, solver-worker.js   the Node server, with everything it imports but tinypool
 //   public/*.html                 the pages
 //   public/assets/                each client/*.page.ts as a script, and the other files of public/
 //
@@ -26,6 +26,16 @@ for (const file of filesIn('public')) {
   cpSync(join(app, 'public', file), target, { recursive: true })
 }
 
+// Tinypool starts its threads from files beside itself, so it stays where it is installed.
+const tinypool = {
+  name: 'tinypool',
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /^tinypool$/ }, ({ path }) => ({
+      path: out.startsWith(root) ? path : import.meta.resolve(path),
+      external: true,
+    })),
+}
+
 const common = { absWorkingDir: root, bundle: true, format: 'esm', logLevel: 'warning' }
 const builds = [
   build({
@@ -33,6 +43,7 @@ const builds = [
     entryPoints: { server: join(app, 'node/main.ts'), 'solver-worker': join(app, 'node/solver-worker.ts') },
     outdir: out,
     platform: 'node',
+    plugins: [tinypool],
     target: 'node20',
     alias: process.env.HONO_PACKAGE ? { hono: process.env.HONO_PACKAGE } : {},
     // The CommonJS packages in the bundle require Node's own modules.
