@@ -22,7 +22,7 @@ export type Outcome = 'ok' | 'failed' | 'ignored'
 
 /** What a caller shows at a gate. Each gate reads the fields that concern it. */
 export interface Ticket {
-  /** Whose budget pays. Callers without a key share one. */
+  /** Whose budget pays. Without a key, callers share one rate or quota, and `maxPerKey` does not apply. */
   key?: string | undefined
   /** Units to charge, 1 by default. Cost 0 only looks. */
   cost?: number | undefined
@@ -75,7 +75,7 @@ export type ReasonCounts = Partial<Record<Reason, number>>
 export interface Stats {
   admitted: number
   refused: ReasonCounts
-  /** Permits held now. Rates and quotas hold nothing, so theirs is 0. */
+  /** Slots held now. Rates and quotas hold nothing, so theirs is 0. */
   active: number
   peak: number
   waiting: number

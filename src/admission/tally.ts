@@ -15,13 +15,14 @@ export class Tally {
   constructor(readonly gate: string) {}
 
   /** Counts an admission that holds something until `leave`. */
-  hold(): void {
+  hold(units = 1): void {
     this.admitted++
-    if (++this.active > this.peak) this.peak = this.active
+    this.active += units
+    if (this.active > this.peak) this.peak = this.active
   }
 
-  leave(): void {
-    this.active--
+  leave(units = 1): void {
+    this.active -= units
   }
 
   /** Counts a refusal, apart from the real ones if the ticket is a dry run, and builds it. */

@@ -1,0 +1,128 @@
+// Operators can move any bound without a release. A value that cannot be read throws and names its variable;
+// it never falls back to the default.
+
+import { checker, show } from './options.js'
+
+type Options = Record<string, unknown>
+
+const WAITING = ['maxWaitMs', 'maxQueue']
+const RATE = ['limit', 'windowMs', 'burst', ...WAITING]
+const SLOTS = ['max', 'maxPerKey', 'leaseMs', ...WAITING]
+const BREAKER = ['failures', 'coolDownMs']
+const PROTECT = ['deadlineMs', 'maxInFlight']
+const LIFTABLE = ['limit', 'burst', 'max', 'maxPerKey', 'maxInFlight', 'deadlineMs', 'failures']
+
+/** Every variable that has been looked for, to tell a misspelt one from the rest. */
+const lookedFor = new Set<string>()
+
+/** The numeric options of whatever these options are evidently for. */
+function numericOptions(options: Options): string[] {
+  if ('period' in options) return ['limit']
+  if ('cookie' in options) return ['limit', 'windowMs', 'burst']
+  if ('limit' in options || 'windowMs' in options) return RATE
+  if ('max' in options || 'maxPerKey' in options) return SLOTS
+  const own = Object.keys(options).filter((option) => typeof options[option] === 'number')
+  return [...new Set([...own, ...PROTECT, ...BREAKER, ...RATE, ...SLOTS])]
+}
+
+function upperSnake(words: string): string {
+  return words
+    .replace(/([a-z\d])([A-Z])/g, '$1_$2')
+    .replace(/[^a-z\d]+/gi, '_')
+    .toUpperCase()
+}
+
+/** Undefined if the variable is unset or empty. */
+function readNumber(variable: string, raw: unknown, option: string): number | undefined {
+  const text = String(raw ?? '')
+    .trim()
+    .replace(/^(["'])(.*)\1$/, '$2')
+    .trim()
+  if (text === '') return undefined
+  const liftable = LIFTABLE.includes(option)
+  if (liftable && /^(off|infinity)$/i.test(text)) return Infinity
+  const value = /^(\d+|\d{1,3}(_\d{3})+)$/.test(text) ? Number(text.replaceAll('_', '')) : Number.NaN
+  if (Number.isSafeInteger(value)) return value
+  const unit = option.endsWith('Ms') ? ' of milliseconds' : ''
+  const off = liftable
+    ? ', or "off" for no limit'
+    : /^off$/i.test(text)
+      ? '; this bound cannot be lifted'
+      : ''
+  throw new RangeError(
+    `${variable} is ${show(raw)}; it must be a whole number${unit} such as 500 or 10_000${off}`,
+  )
+}
+
+function overlay(env: Options, prefix: string, options: Options): Options {
+  const result = { ...options }
+  for (const option of numericOptions(options)) {
+    const variable = `${prefix}_${upperSnake(option)}`
+    lookedFor.add(variable)
+    const value = readNumber(variable, env[variable], option)
+    if (value === undefined) continue
+    // A gate that waits returns promises, which code written for one that does not would misread.
+    if (WAITING.includes(option) && options.maxWaitMs === undefined) {
+      if (value === 0) continue
+      throw new RangeError(
+        `${variable} is set, but waiting can only be turned on in code, by giving maxWaitMs`,
+      )
+    }
+    result[option] = value
+  }
+  for (const option of ['rateLimit', 'session']) {
+    const nested = options[option] as Options | undefined
+    if (!nested) continue
+    const own = typeof nested.name === 'string' ? `SPILLWAY_${upperSnake(nested.name)}` : undefined
+    const byPath = overlay(env, `${prefix}_${upperSnake(option)}`, nested)
+    result[option] = own ? overlay(env, own, byPath) : byPath
+  }
+  return result
+}
+
+/**
+ * Lets `SPILLWAY_<NAME>_<OPTION>` set any numeric option, whether or not the code gives it.
+ *
+ * @example
+ * // Reads SPILLWAY_TABLES_MAX and SPILLWAY_TABLES_MAX_PER_KEY.
+ * slots(fromEnv(process.env, { name: 'tables', max: 120 }))
+ */
+export function fromEnv<const T extends object>(env: object, options: T): T {
+  const check = checker('fromEnv')
+  if (typeof env !== 'object' || env === null) check.fail('env', env, 'an object such as process.env')
+  if (typeof options !== 'object' || options === null) check.fail('options', options, 'an object')
+  const given = options as Options
+  const isGate = ['limit', 'max', 'maxPerKey', 'failures'].some((option) => option in given)
+  if (isGate && given.name === undefined)
+    check.fail('name', undefined, 'given, since the variables are named after it')
+  return overlay(env as Options, `SPILLWAY_${upperSnake(check.name(given.name ?? 'requests'))}`, given) as T
+}
+
+function editDistance(a: string, b: string): number {
+  let row = Array.from({ length: b.length + 1 }, (_, j) => j)
+  for (let i = 0; i < a.length; i++) {
+    const next = [i + 1]
+    for (let j = 0; j < b.length; j++) {
+      const replace = (row[j] as number) + Number(a[i] !== b[j])
+      next.push(Math.min(replace, (row[j + 1] as number) + 1, (next[j] as number) + 1))
+    }
+    row = next
+  }
+  return row[b.length] as number
+}
+
+/**
+ * The `SPILLWAY_` variables that no `fromEnv` call has looked for, each with the nearest one that was.
+ * Call it once every gate is built.
+ *
+ * @example
+ * for (const { name, nearest } of unusedEnv(process.env)) console.warn(`${name} is not used; try ${nearest}`)
+ */
+export function unusedEnv(env: object): { name: string; nearest: string | undefined }[] {
+  return Object.keys(env)
+    .filter((name) => /^spillway_/i.test(name) && !lookedFor.has(name))
+    .map((name) => {
+      const distance = (known: string): number => editDistance(name.toUpperCase().slice(0, 200), known)
+      return { name, nearest: [...lookedFor].sort((a, b) => distance(a) - distance(b))[0] }
+    })
+}

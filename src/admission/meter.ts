@@ -1,0 +1,129 @@
+// The gate behind `rate` and `quota`: it turns a ticket into a charge, and the store's answer into an entry.
+//
+// When it breaks: a full key table refuses newcomers as `server_busy`, and a shared store that is away answers
+// by its `onFailure`, a per-process limit by default.
+
+import { type Policy, US_PER_MS } from './algorithms/algorithm.js'
+import type { Verdict } from './algorithms/decide.js'
+import { costOf, NEVER_FITS } from './cost.js'
+import { andThen, isPromise } from './entry.js'
+import type { Budget, Entry, Gate, MaybePromise, Stats, Ticket } from './gate.js'
+import { storedKey } from './keys.js'
+import { budgetOf, Charged, type MeteredPermit } from './metered-permit.js'
+import type { Placement } from './stores/placement.js'
+import type { Answer, Charge } from './stores/store.js'
+import { Tally } from './tally.js'
+
+/** A rate or a quota that may wait, for its store or for its turn. */
+export interface MeteredGate extends Gate<MeteredPermit> {
+  /** What is left of a key's budget. Charges nothing and counts nothing. */
+  peek(key?: string): MaybePromise<Budget>
+  /** Makes a key's budget full again. Rejects if a shared store could not be reached. */
+  reset(key?: string): MaybePromise<void>
+}
+
+/** A rate or a quota that is in memory and never waits. */
+export interface SyncMeteredGate extends MeteredGate {
+  enter(ticket?: Ticket): Entry<MeteredPermit<void>>
+  peek(key?: string): Budget
+  reset(key?: string): void
+}
+
+/** A ticket that brings its own numbers, for limits chosen per request. */
+export interface PlannedTicket extends Ticket {
+  policy?: Policy | undefined
+}
+
+export class Meter implements MeteredGate {
+  readonly name: string
+  readonly perKey = true
+  readonly tally: Tally
+
+  constructor(
+    readonly placement: Placement,
+    readonly reason: 'rate_limited' | 'quota_exceeded',
+    readonly policy: () => Policy,
+  ) {
+    this.name = placement.name
+    this.tally = new Tally(placement.name)
+  }
+
+  /** Whether `enter` may queue. */
+  get paces(): boolean {
+    return false
+  }
+
+  enter(ticket?: PlannedTicket): MaybePromise<Entry<MeteredPermit>> {
+    const charge = this.chargeFor(ticket)
+    const answer = this.ask(charge)
+    if (!isPromise(answer)) return this.conclude(charge, answer, ticket)
+    return answer.then((settled) => this.conclude(charge, settled, ticket))
+  }
+
+  peek(key?: string): MaybePromise<Budget> {
+    const charge = this.chargeFor({ key, cost: 0 })
+    return andThen(this.ask(charge), (answer) => {
+      if (typeof answer !== 'string') return budgetOf(charge.policy, answer)
+      return budgetOf(charge.policy, this.#uncounted(answer === 'open' ? charge.policy.burst : 0))
+    })
+  }
+
+  reset(key?: string): MaybePromise<void> {
+    return andThen(this.placement.store.reset(this.chargeFor({ key })), (reached) => {
+      if (!reached) throw new Error(`gate "${this.name}": the store could not be reached to reset the key`)
+    })
+  }
+
+  stats(): Stats {
+    const { store, storedName } = this.placement
+    const { limit } = this.policy()
+    return { ...this.tally.stats(), ...(Number.isNaN(limit) ? {} : { limit }), ...store.stats(storedName) }
+  }
+
+  chargeFor(ticket: PlannedTicket | undefined): Charge {
+    return {
+      policy: ticket?.policy ?? this.policy(),
+      key: storedKey(this.name, ticket?.key),
+      cost: costOf(this.name, ticket?.cost),
+      look: false,
+    }
+  }
+
+  /** Whether the store can take the charge as it is. */
+  isOrdinary({ policy, cost }: Charge): boolean {
+    return cost <= policy.burst && policy.burst > 0 && policy.burst < Infinity
+  }
+
+  ask(charge: Charge): MaybePromise<Answer> {
+    const { store } = this.placement
+    if (this.isOrdinary(charge)) return store.decide(charge)
+    if (charge.policy.burst === Infinity) return 'open'
+    const never = { ok: false, retryAfterMs: Infinity }
+    if (charge.policy.burst === 0) return { ...this.#uncounted(0), ...never }
+    return andThen(store.decide({ ...charge, cost: 0 }), (answer) => ({
+      ...(typeof answer === 'string' ? this.#uncounted(0) : answer),
+      ...never,
+    }))
+  }
+
+  /** Counts the answer and makes the entry. An answer that only looked is not counted as admitted. */
+  conclude(charge: Charge, answer: Answer, ticket: Ticket | undefined): Entry<MeteredPermit> {
+    const { tally } = this
+    if (answer === 'no-room') return tally.refuse(ticket, { reason: 'server_busy' })
+    if (answer === 'closed') return tally.refuse(ticket, { reason: 'store_unavailable' })
+    if (answer === 'open' || answer.ok) {
+      if (!charge.look) tally.admitted++
+      if (answer === 'open') return new Charged(charge, this.#uncounted(charge.policy.burst), undefined)
+      return new Charged(charge, answer, charge.look ? undefined : (answer.standIn ?? this.placement.store))
+    }
+    const { reason } = this
+    const budget = budgetOf(charge.policy, answer)
+    if (answer.retryAfterMs === Infinity)
+      return tally.refuse(ticket, { reason, detail: NEVER_FITS, never: true, budget })
+    return tally.refuse(ticket, { reason, retryAfterMs: answer.retryAfterMs, budget })
+  }
+
+  #uncounted(remaining: number): Verdict {
+    return { ok: true, at: this.placement.clock.wall() * US_PER_MS, remaining, resetMs: 0, retryAfterMs: 0 }
+  }
+}

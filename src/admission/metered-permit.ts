@@ -1,0 +1,69 @@
+// The permit of a rate or a quota. It holds nothing, so releasing it gives nothing back; settling can.
+
+import type { Policy } from './algorithms/algorithm.js'
+import type { Verdict } from './algorithms/decide.js'
+import { andThen } from './entry.js'
+import type { Budget, MaybePromise, Permit } from './gate.js'
+import { checker } from './options.js'
+import type { Charge, Store } from './stores/store.js'
+
+export interface MeteredPermit<Done = MaybePromise<void>> extends Permit {
+  /** What was left after this charge, or after it was settled. */
+  readonly budget: Budget
+  /**
+   * Corrects the charge to what the work really cost. Only the first call counts. A refund never exceeds the
+   * part of the charge that time has not already given back; an overrun is charged even if it does not fit.
+   */
+  settle(actualCost: number): Done
+}
+
+export function budgetOf(policy: Policy, verdict: Verdict): Budget {
+  return {
+    limit: policy.limit,
+    windowMs: policy.windowMs,
+    remaining: verdict.remaining,
+    resetMs: verdict.resetMs,
+  }
+}
+
+export class Charged implements MeteredPermit {
+  readonly ok = true
+  budget: Budget
+  readonly #charge: Charge
+  readonly #verdict: Verdict
+  #store: Store | undefined
+
+  /** Without a store, nothing was charged and there is nothing to settle. */
+  constructor(charge: Charge, verdict: Verdict, store: Store | undefined) {
+    this.budget = budgetOf(charge.policy, verdict)
+    this.#charge = charge
+    this.#verdict = verdict
+    this.#store = store
+  }
+
+  get policy(): Policy {
+    return this.#charge.policy
+  }
+
+  /** The store's time at the decision, in microseconds. */
+  get at(): number {
+    return this.#verdict.at
+  }
+
+  settle(actualCost: number): MaybePromise<void> {
+    if (!Number.isFinite(actualCost) || actualCost < 0) {
+      checker('settle').fail('the cost', actualCost, 'a finite number from 0 up')
+    }
+    const store = this.#store
+    const { cost, policy } = this.#charge
+    this.#store = undefined
+    if (!store || actualCost === cost) return
+    return andThen(store.settle(this.#charge, { at: this.at, cost }, actualCost), (answer) => {
+      if (typeof answer !== 'string') this.budget = budgetOf(policy, answer)
+    })
+  }
+
+  release(): void {}
+
+  [Symbol.dispose](): void {}
+}

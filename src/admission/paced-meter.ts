@@ -1,0 +1,83 @@
+// A rate that makes callers wait for their turn instead of refusing them. A caller whose turn cannot come
+// within `maxWaitMs`, or who finds the queue full, is refused at once. Order is kept within one process.
+
+import type { Policy } from './algorithms/algorithm.js'
+import { andThen } from './entry.js'
+import type { Entry, MaybePromise, Ticket } from './gate.js'
+import { Meter, type PlannedTicket } from './meter.js'
+import type { MeteredPermit } from './metered-permit.js'
+import type { Patience } from './patience.js'
+import type { Placement } from './stores/placement.js'
+import type { Answer, Charge } from './stores/store.js'
+import { type Line, Turns } from './turns.js'
+
+type Paced = Entry<MeteredPermit>
+
+/** How long after the head of the line a newcomer can start: exact for GCRA, a lower bound for the others. */
+function behindHeadMs({ policy, cost }: Charge, line: Line): number {
+  const [head] = line.places
+  const total = line.cost + cost
+  if (policy.algorithm === 'gcra') return ((total - (head?.cost ?? 0)) * policy.windowMs) / policy.limit
+  return (Math.ceil(total / policy.limit) - 1) * policy.windowMs
+}
+
+export class PacedMeter extends Meter {
+  readonly #turns: Turns
+
+  constructor(placement: Placement, policy: () => Policy, patience: Patience) {
+    super(placement, 'rate_limited', policy)
+    this.#turns = new Turns(patience, placement.clock, this.tally)
+  }
+
+  override get paces(): boolean {
+    return true
+  }
+
+  override enter(ticket?: PlannedTicket): MaybePromise<Paced> {
+    const charge = this.chargeFor(ticket)
+    if (ticket?.dryRun || charge.cost === 0 || !this.isOrdinary(charge)) return super.enter(ticket)
+    if (this.#turns.lineOf(charge.key)) return this.#queue(charge, 0, ticket)
+    return andThen(this.ask(charge), (answer) =>
+      typeof answer === 'string' || answer.ok
+        ? this.conclude(charge, answer, ticket)
+        : this.#queue(charge, answer.retryAfterMs, ticket),
+    )
+  }
+
+  #queue(charge: Charge, ownWaitMs: number, ticket: Ticket | undefined): MaybePromise<Paced> {
+    const turns = this.#turns
+    const line = turns.lineOf(charge.key)
+    const headWaitMs = line ? Math.max(0, line.dueAt - turns.clock.now()) : ownWaitMs
+    const tooLongByMs = headWaitMs + (line ? behindHeadMs(charge, line) : 0) - turns.patience.maxWaitMs
+    if (tooLongByMs > 0 || turns.isFull) {
+      return this.#refuse(charge, Math.max(tooLongByMs, turns.isFull ? headWaitMs : 0), ticket)
+    }
+    const timedOut = (retryAfterMs: number): Paced => {
+      this.tally.timeouts++
+      return this.#refuse(charge, retryAfterMs, ticket)
+    }
+    return turns.wait<Paced>({
+      key: charge.key,
+      cost: charge.cost,
+      signal: ticket?.signal,
+      firstSleepMs: ownWaitMs,
+      attempt: (leftMs) =>
+        andThen<Answer, Paced | number>(this.ask(charge), (answer) => {
+          if (typeof answer === 'string' || answer.ok) return this.conclude(charge, answer, ticket)
+          return answer.retryAfterMs <= Math.ceil(leftMs)
+            ? answer.retryAfterMs
+            : timedOut(answer.retryAfterMs)
+        }),
+      timedOut: () => timedOut((turns.lineOf(charge.key)?.dueAt ?? 0) - turns.clock.now()),
+    })
+  }
+
+  /** `retryAfterMs` is when the same call would be let into the queue. */
+  #refuse({ policy }: Charge, retryAfterMs: number, ticket: Ticket | undefined): Paced {
+    const { limit, windowMs, burst } = policy
+    const waitMs = Math.max(1, Math.ceil(retryAfterMs))
+    const resetMs = Math.max(waitMs, Math.ceil((burst * windowMs) / limit))
+    const budget = { limit, windowMs, remaining: 0, resetMs }
+    return this.tally.refuse(ticket, { reason: 'rate_limited', retryAfterMs: waitMs, budget })
+  }
+}

@@ -1,0 +1,58 @@
+// An account's allowance: so many units per calendar period. The period's edges are worked out once per
+// period, so a decision costs no Intl call. How it fails is at the top of meter.ts; in memory, a restart
+// also forgets what was spent.
+
+import type { Policy } from './algorithms/algorithm.js'
+import { calendar, type Period } from './calendar.js'
+import { Meter, type MeteredGate, type SyncMeteredGate } from './meter.js'
+import { checker } from './options.js'
+import type { MemoryStore } from './stores/memory-store.js'
+import { type PlacementOptions, place } from './stores/placement.js'
+
+export interface QuotaOptions extends PlacementOptions {
+  /** Units per period. 0 refuses everything and `Infinity` admits everything. */
+  limit: number
+  /** Weeks begin on Monday. */
+  period: Period
+  /** An IANA name such as `Europe/Berlin`. `UTC` by default. */
+  timeZone?: string | undefined
+}
+
+/**
+ * Allows each key `limit` units per calendar hour, day, week or month.
+ *
+ * @example
+ * const tokens = quota({ name: 'tokens', limit: 1_000_000, period: 'month', store })
+ * app.use('/chat', admit(tokens, { key: (c) => c.get('account'), cost: 4000 }))
+ */
+export function quota(options: QuotaOptions & { store?: MemoryStore | undefined }): SyncMeteredGate
+export function quota(options: QuotaOptions): MeteredGate
+export function quota(options: QuotaOptions): MeteredGate {
+  const check = checker('quota')
+  check.known(options, ['name', 'limit', 'period', 'timeZone', 'store', 'clock'])
+  const limit = check.count('limit', options.limit)
+  const period = check.oneOf('period', options.period, ['hour', 'day', 'week', 'month'])
+  const placement = place(check, options, `${limit}-per-${period}`)
+  let edgesAround: ReturnType<typeof calendar>
+  try {
+    edgesAround = calendar(period, options.timeZone ?? 'UTC')
+  } catch {
+    check.fail('timeZone', options.timeZone, 'an IANA time zone such as "Europe/Berlin"')
+  }
+
+  let current: { start: number; end: number; policy: Policy } | undefined
+  return new Meter(placement, 'quota_exceeded', () => {
+    const now = placement.store.clock.wall()
+    if (!current || now < current.start || now >= current.end) {
+      const edgesMs = edgesAround(now)
+      const [, start, end] = edgesMs
+      const name = placement.storedName
+      current = {
+        start,
+        end,
+        policy: { name, algorithm: 'calendar', limit, burst: limit, windowMs: end - start, edgesMs },
+      }
+    }
+    return current.policy
+  })
+}

@@ -1,0 +1,73 @@
+// A caller's pace: so many units per window, for each key. How it fails is at the top of meter.ts.
+
+import type { Policy, RateAlgorithm } from './algorithms/algorithm.js'
+import { Meter, type MeteredGate, type SyncMeteredGate } from './meter.js'
+import { type Checker, checker } from './options.js'
+import { PacedMeter } from './paced-meter.js'
+import { patienceOf, type WaitOptions } from './patience.js'
+import type { MemoryStore } from './stores/memory-store.js'
+import { type PlacementOptions, place } from './stores/placement.js'
+
+export interface RateNumbers {
+  /** Units per window. 0 refuses everything and `Infinity` admits everything. */
+  limit: number
+  windowMs: number
+  /** How many units may be spent at once, `limit` by default. For GCRA only. */
+  burst?: number | undefined
+  /** `gcra` by default. */
+  algorithm?: RateAlgorithm | undefined
+}
+
+export interface RateOptions extends RateNumbers, PlacementOptions, WaitOptions {}
+
+export const RATE_OPTIONS = [
+  'name',
+  'limit',
+  'windowMs',
+  'burst',
+  'algorithm',
+  'store',
+  'clock',
+  'maxWaitMs',
+  'maxQueue',
+] as const
+
+const ALGORITHMS = ['gcra', 'fixed-window', 'sliding-log', 'sliding-counter'] as const
+
+export function ratePolicy(check: Checker, name: string, numbers: RateNumbers): Policy {
+  const algorithm = check.oneOf('algorithm', numbers.algorithm ?? 'gcra', ALGORITHMS)
+  const limit = check.count('limit', numbers.limit)
+  const windowMs = check.count('windowMs', numbers.windowMs, { min: 1, finite: true })
+  const burst = check.count('burst', numbers.burst ?? limit)
+  if (burst !== limit && algorithm !== 'gcra')
+    check.fail('burst', burst, `left out with ${algorithm}; only gcra has one`)
+  return { name, algorithm, limit, windowMs, burst: limit === 0 || limit === Infinity ? limit : burst }
+}
+
+export function rateMeter(check: Checker, options: RateOptions): Meter {
+  const numbers = ratePolicy(check, '', options)
+  const placement = place(check, options, `${numbers.limit}-per-${numbers.windowMs / 1000}s`)
+  const policy = { ...numbers, name: placement.storedName }
+  const patience = patienceOf(check, options)
+  return patience
+    ? new PacedMeter(placement, () => policy, patience)
+    : new Meter(placement, 'rate_limited', () => policy)
+}
+
+/**
+ * Limits each key to `limit` units per `windowMs`. With `maxWaitMs` it paces callers instead of refusing them.
+ *
+ * @example
+ * const sms = rate({ name: 'sms', limit: 10, windowMs: 1000 })
+ * const entry = sms.enter({ key: account.id })
+ * if (!entry.ok) console.log(`try again in ${entry.retryAfterMs} ms`)
+ */
+export function rate(
+  options: RateOptions & { store?: MemoryStore | undefined; maxWaitMs?: undefined },
+): SyncMeteredGate
+export function rate(options: RateOptions): MeteredGate
+export function rate(options: RateOptions): MeteredGate {
+  const check = checker('rate')
+  check.known(options, RATE_OPTIONS)
+  return rateMeter(check, options)
+}

@@ -1,0 +1,64 @@
+// What the two kinds of `slots` gate have in common: their bounds, and how they word a refusal.
+
+import { costOf, NEVER_FITS } from '../cost.js'
+import type { Reason, Refusal, Stats, Ticket } from '../gate.js'
+import { storedKey } from '../keys.js'
+import type { Patience } from '../patience.js'
+import { Tally } from '../tally.js'
+
+export interface Bounds {
+  name: string
+  max: number
+  maxPerKey: number
+  reason: Reason
+  detail: string | undefined
+  patience: Patience | undefined
+}
+
+/** What a ticket asks of the gate. */
+export interface Claim {
+  readonly key: string | undefined
+  readonly cost: number
+}
+
+/** Which bound is in the way. */
+export type Obstacle = 'full' | 'key-full'
+
+export abstract class Bounded {
+  readonly name: string
+  readonly perKey: boolean
+  protected readonly tally: Tally
+
+  constructor(protected readonly bounds: Bounds) {
+    this.name = bounds.name
+    this.perKey = bounds.maxPerKey < Infinity
+    this.tally = new Tally(bounds.name)
+  }
+
+  stats(): Stats {
+    return { ...this.tally.stats(), limit: this.bounds.max }
+  }
+
+  protected claimOf(ticket: Ticket | undefined): Claim {
+    const key = this.perKey && ticket?.key !== undefined ? storedKey(this.name, ticket.key) : undefined
+    return { key, cost: Math.ceil(costOf(this.name, ticket?.cost)) }
+  }
+
+  /** The refusal for a claim that would not fit even in an empty gate. */
+  protected hopeless({ key, cost }: Claim, ticket: Ticket | undefined): Refusal | undefined {
+    const { max, maxPerKey, reason, detail } = this.bounds
+    if (max === 0) return this.tally.refuse(ticket, { reason, detail, never: true })
+    if (cost > max || cost === Infinity)
+      return this.tally.refuse(ticket, { reason, detail: NEVER_FITS, never: true })
+    if (key === undefined || Math.max(1, cost) <= maxPerKey) return undefined
+    return this.tally.refuse(ticket, { reason: 'too_many_concurrent', detail: NEVER_FITS, never: true })
+  }
+
+  protected refuse(obstacle: Obstacle, ticket: Ticket | undefined): Refusal {
+    const { reason, detail } = this.bounds
+    return this.tally.refuse(
+      ticket,
+      obstacle === 'full' ? { reason, detail } : { reason: 'too_many_concurrent' },
+    )
+  }
+}

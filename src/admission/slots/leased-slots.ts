@@ -1,0 +1,138 @@
+// Slots in a store, as leases. A live holder renews its lease; a dead one's slots come back when it ends.
+// A waiter asks the store again every few tens of milliseconds, in order within this process.
+//
+// When it breaks: a store that is away answers by its `onFailure`, which for slots is `closed` by default.
+// Work whose lease ran out during an outage goes on, and takes its slot again if there is one.
+
+import type { Clock } from '../clock.js'
+import { andThen, HeldPermit } from '../entry.js'
+import type { Entry, Gate, MaybePromise, Permit, Stats, Ticket } from '../gate.js'
+import type { Placement } from '../stores/placement.js'
+import type { Grant, Lease, Pool, Store } from '../stores/store.js'
+import { Turns } from '../turns.js'
+import { Bounded, type Bounds, type Obstacle } from './bounds.js'
+
+export interface LeasedPermit extends Permit {
+  /** Stops renewing, and gives the lease to whoever will `renew` and `release` it through the gate. */
+  handOver(): Lease
+}
+
+export interface LeasedGate extends Gate<LeasedPermit> {
+  /** Extends a lease that was handed over by `leaseMs`. Returns false if it ended and its slot was taken. */
+  renew(lease: Lease): Promise<boolean>
+  /** Ends a lease that was handed over. */
+  release(lease: Lease): Promise<void>
+}
+
+const POLL_MS = 25
+/** A lease survives two renewals that fail. */
+const RENEWALS_PER_LEASE = 3
+
+export class LeasedSlots extends Bounded implements LeasedGate {
+  readonly #store: Store
+  readonly #clock: Clock
+  readonly #pool: Pool
+  readonly #turns: Turns | undefined
+
+  constructor(bounds: Bounds, { store, clock, storedName }: Placement, leaseMs: number) {
+    super(bounds)
+    this.#store = store
+    this.#clock = clock
+    this.#pool = { name: storedName, max: bounds.max, maxPerKey: bounds.maxPerKey, leaseMs }
+    this.#turns = bounds.patience && new Turns(bounds.patience, clock, this.tally)
+  }
+
+  enter(ticket?: Ticket): MaybePromise<Entry<LeasedPermit>> {
+    const claim = this.claimOf(ticket)
+    const hopeless = this.hopeless(claim, ticket)
+    if (hopeless) return hopeless
+    const lease = { id: crypto.randomUUID(), ...claim }
+    const turns = ticket?.dryRun || claim.cost === 0 ? undefined : this.#turns
+    if (turns?.lineOf(claim.key ?? '')) return this.#wait(turns, lease, 'full', ticket)
+    return andThen(this.#store.acquire(this.#pool, lease), (grant) =>
+      turns && (grant === 'full' || grant === 'key-full')
+        ? this.#wait(turns, lease, grant, ticket)
+        : this.#conclude(lease, grant, ticket),
+    )
+  }
+
+  async renew(lease: Lease): Promise<boolean> {
+    return (await this.#store.renew(this.#pool, lease)) || this.#retake(lease)
+  }
+
+  async release(lease: Lease): Promise<void> {
+    await this.#store.release(this.#pool, lease)
+  }
+
+  override stats(): Stats {
+    const { storeFailures } = this.#store.stats(this.#pool.name)
+    return { ...super.stats(), ...(storeFailures === undefined ? {} : { storeFailures }) }
+  }
+
+  async #retake(lease: Lease): Promise<boolean> {
+    const grant = await this.#store.acquire(this.#pool, lease)
+    return grant !== 'full' && grant !== 'key-full'
+  }
+
+  #wait(
+    turns: Turns,
+    lease: Lease,
+    first: Obstacle,
+    ticket: Ticket | undefined,
+  ): MaybePromise<Entry<LeasedPermit>> {
+    if (turns.isFull) return this.refuse(first, ticket)
+    const pollMs = (leftMs: number): number => Math.min(leftMs, POLL_MS * (1 + Math.random()))
+    const timedOut = (obstacle: Obstacle): Entry<LeasedPermit> => {
+      this.tally.timeouts++
+      return this.refuse(obstacle, ticket)
+    }
+    return turns.wait<Entry<LeasedPermit>>({
+      key: lease.key ?? '',
+      cost: lease.cost,
+      signal: ticket?.signal,
+      firstSleepMs: pollMs(turns.patience.maxWaitMs),
+      attempt: (leftMs) =>
+        andThen<Grant, Entry<LeasedPermit> | number>(this.#store.acquire(this.#pool, lease), (grant) => {
+          if (grant !== 'full' && grant !== 'key-full') return this.#conclude(lease, grant, ticket)
+          return leftMs >= 1 ? pollMs(leftMs) : timedOut(grant)
+        }),
+      timedOut: () => timedOut(this.bounds.max === Infinity ? 'key-full' : first),
+    })
+  }
+
+  #conclude(lease: Lease, grant: Grant, ticket: Ticket | undefined): Entry<LeasedPermit> {
+    if (grant === 'closed') return this.tally.refuse(ticket, { reason: 'store_unavailable' })
+    return grant === 'granted' || grant === 'open' ? this.#hold(lease) : this.refuse(grant, ticket)
+  }
+
+  #hold(lease: Lease): LeasedPermit {
+    let state: 'held' | 'handed-over' | 'released' = 'held'
+    let cancel: () => void
+    const renewLater = (): void => {
+      cancel = this.#clock.after(this.#pool.leaseMs / RENEWALS_PER_LEASE, renew, { background: true })
+    }
+    const renew = async (): Promise<void> => {
+      if (state !== 'held') return
+      renewLater()
+      if ((await this.#store.renew(this.#pool, lease)) || state !== 'held') return
+      await this.#retake(lease)
+      if ((state as string) === 'released') await this.release(lease)
+    }
+    const permit = new HeldPermit(() => {
+      cancel()
+      this.tally.leave(lease.cost)
+      if (state === 'handed-over') return
+      state = 'released'
+      void this.release(lease)
+    })
+    this.tally.hold(lease.cost)
+    renewLater()
+    return Object.assign(permit, {
+      handOver(): Lease {
+        if (state === 'held') state = 'handed-over'
+        permit.release()
+        return lease
+      },
+    })
+  }
+}

@@ -1,0 +1,37 @@
+// Where a gate keeps its state, and under which name.
+
+import type { Clock } from '../clock.js'
+import type { Checker } from '../options.js'
+import { memoryStore } from './memory-store.js'
+import type { Store } from './store.js'
+
+export interface PlacementOptions {
+  /** Shown in refusals, headers and metrics. Required with a shared store, where it is part of every key. */
+  name?: string | undefined
+  /** Where the state lives. By default, in this process's memory. */
+  store?: Store | undefined
+  clock?: Clock | undefined
+}
+
+export interface Placement {
+  name: string
+  storedName: string
+  store: Store
+  clock: Clock
+}
+
+let unnamedGates = 0
+
+export function place(check: Checker, options: PlacementOptions, defaultName: string): Placement {
+  const store = options.store ?? memoryStore({ clock: options.clock })
+  if (typeof store.decide !== 'function') {
+    check.fail('store', store, 'made by memoryStore(), redisStore() or durableObjectStore()')
+  }
+  if (store.shared && options.name === undefined) {
+    check.fail('name', undefined, 'given with a shared store, where it keeps one limit apart from another')
+  }
+  const name = check.name(options.name ?? defaultName)
+  // Gates share a budget only if they were given the same name.
+  const storedName = options.name ?? `${name}\n${++unnamedGates}`
+  return { name, storedName, store, clock: options.clock ?? store.clock }
+}

@@ -1,0 +1,62 @@
+// The one place where a refusal becomes HTTP: an RFC 9457 problem, never cached, with a Retry-After.
+
+import type { Reason, Refusal } from '../admission/gate.js'
+
+const QUOTA_EXCEEDED = 'https://iana.org/assignments/http-problem-types#quota-exceeded'
+const REDUCED_CAPACITY = 'https://iana.org/assignments/http-problem-types#temporary-reduced-capacity'
+
+const PROBLEMS: Record<Reason, [status: 429 | 503, title: string, detail: string]> = {
+  rate_limited: [429, 'Too many requests', 'You are sending requests too quickly.'],
+  quota_exceeded: [429, 'Quota exceeded', 'Your allowance for this period is spent.'],
+  too_many_concurrent: [429, 'Too many at once', 'You already have as many open as you are allowed.'],
+  server_busy: [503, 'Server busy', 'The server is at capacity.'],
+  server_full: [503, 'Server full', 'The server has no room for another.'],
+  request_timeout: [503, 'Request timed out', 'The server did not finish in time.'],
+  store_unavailable: [503, 'Limit unavailable', 'The server cannot check this limit right now.'],
+  circuit_open: [503, 'Dependency unavailable', 'Something the server relies on is failing.'],
+}
+
+export interface Problem {
+  status: number
+  headers: Record<string, string>
+  body: string
+}
+
+/** Whole seconds, rounded up, at least 1. */
+export function retryAfterSeconds(refusal: Refusal): number {
+  return Math.max(1, Math.ceil((refusal.retryAfterMs ?? 0) / 1000))
+}
+
+export function problem(
+  refusal: Refusal,
+  status: number = PROBLEMS[refusal.reason][0],
+  violated: readonly string[] = [refusal.gate],
+): Problem {
+  const [, title, usualDetail] = PROBLEMS[refusal.reason]
+  const headers: Record<string, string> = {
+    'content-type': 'application/problem+json',
+    'cache-control': 'no-store',
+  }
+  const seconds = retryAfterSeconds(refusal)
+  if (status !== 429) {
+    // A crowd refused together must not come back together.
+    const spread = Math.min(30, Math.max(2, seconds / 4))
+    headers['retry-after'] = String(seconds + Math.floor(Math.random() * (spread + 1)))
+  } else if (!refusal.never) {
+    headers['retry-after'] = String(seconds)
+  }
+  const body = JSON.stringify({
+    type: status === 429 ? QUOTA_EXCEEDED : REDUCED_CAPACITY,
+    title,
+    status,
+    detail: refusal.detail ?? usualDetail,
+    code: refusal.reason,
+    'violated-policies': violated,
+  })
+  return { status, headers, body }
+}
+
+export function problemResponse(refusal: Refusal, status?: number): Response {
+  const { body, ...init } = problem(refusal, status)
+  return new Response(body, init)
+}
