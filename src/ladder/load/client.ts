@@ -67,7 +67,7 @@ export class Client {
         clearTimeout(late)
         this.#rest(connection, performance.now())
       })
-      await Promise.all(batch)
+      await unlessAborted(Promise.all(batch), signal)
       // The kernel completes a handshake before the server has accepted it.
       await sleep(5)
     }
@@ -170,4 +170,11 @@ export class Client {
 
 function connectTimeout(): Error {
   return Object.assign(new Error(`no connection within ${WARM_TIMEOUT_MS} ms`), { code: 'ETIMEDOUT' })
+}
+
+function unlessAborted(work: Promise<unknown>, signal?: AbortSignal): Promise<unknown> {
+  return new Promise((resolve, reject) => {
+    signal?.addEventListener('abort', resolve)
+    work.then(resolve, reject).finally(() => signal?.removeEventListener('abort', resolve))
+  })
 }
