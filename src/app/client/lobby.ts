@@ -28,7 +28,9 @@ export function lobby(enter: (id: string) => void) {
 
   async function refresh() {
     window.clearTimeout(refresher)
-    greeted ??= startSession()
+    greeted ??= startSession().then((session) => {
+      if (session.ok) name.placeholder = session.reply.name
+    })
     await greeted
     const outcome = document.hidden ? undefined : await callAsGuest('GET /api/tables')
     if (outcome?.ok) showTables(outcome.reply)

@@ -56,6 +56,7 @@ export function seatView(index: number) {
     clock,
     bet,
   )
+  let bot = false
   avatar.setAttribute('aria-hidden', 'true')
   avatar.style.setProperty('--hue', String(20 + index * 60))
   dealer.setAttribute('role', 'img')
@@ -70,6 +71,7 @@ export function seatView(index: number) {
     const { text, tone = '' } = seat ? tagOf(seat, shown?.rank, won) : { text: '' }
     const faces: Face[] = seat?.cards ?? (table.hand && inHand(seat) ? ['back', 'back'] : [])
 
+    bot = !!seat?.bot
     root.dataset.place = String((index - (table.you?.seat ?? 0) + SEATS) % SEATS)
     root.toggleAttribute('data-you', table.you?.seat === index)
     root.toggleAttribute('data-empty', !seat)
@@ -88,13 +90,15 @@ export function seatView(index: number) {
 
   /** Without a `turn`, it is someone else's. */
   function showClock(turn?: { leftMs: number; totalMs: number }): void {
-    setText(clock, turn ? String(Math.ceil(turn.leftMs / 1000)) : '')
+    // A bot's turn is only a pause, so it has nothing to count down.
+    const racing = turn && !bot
+    setText(clock, racing ? String(Math.ceil(turn.leftMs / 1000)) : '')
     if (!turn) {
       delete root.dataset.turn
       return
     }
-    root.dataset.turn = turn.leftMs <= URGENT_MS ? 'urgent' : 'calm'
-    root.style.setProperty('--time-left', String(turn.leftMs / turn.totalMs))
+    root.dataset.turn = racing && turn.leftMs <= URGENT_MS ? 'urgent' : 'calm'
+    root.style.setProperty('--time-left', String(racing ? turn.leftMs / turn.totalMs : 0))
   }
 
   return { root, render, showClock }

@@ -32,9 +32,8 @@ function move(before: TableView, after: TableView): string | undefined {
   const was = before.seats[turn.seat]
   const now = after.seats[turn.seat]
   if (!was || now?.name !== was.name) return
-  if (now.status !== 'playing' && now.status !== 'all-in' && !now.cards) return `${was.name} folds`
-  if (now.status === 'folded') return `${was.name} folds`
-  const allIn = now.status === 'all-in' ? ', all in' : ''
+  if (now.status === 'folded' || now.status === 'sitting-out') return `${was.name} folds`
+  const allIn = now.status === 'playing' ? '' : ', all in'
   if (now.bet > highestBet(before)) {
     return `${was.name} ${now.lastAction === 'bet' ? 'bets' : 'raises to'} ${whole(now.bet)}${allIn}`
   }
