@@ -1,0 +1,50 @@
+// A second-best answer when a call fails or is refused. A caller who has left gets none.
+
+import { checker } from '../admission/options.js'
+import { isResponse } from './http.js'
+import {
+  attempt,
+  checkFailureOptions,
+  drop,
+  FAILURE_OPTIONS,
+  type FailureOptions,
+  judge,
+  unwrap,
+  wasRefused,
+} from './result.js'
+import type { GenericLayer, Service } from './service.js'
+
+export type FallbackOptions<O = unknown> = FailureOptions<O>
+
+/**
+ * Answers with `substitute` instead. Its `cause` is the error that was thrown, or the output that failed.
+ *
+ * @example
+ * const odds = stack(fallback(() => lastKnownOdds), guard(oddsBreaker), timeout(500))(fetchOdds)
+ */
+export function fallback<Own, In = unknown, Out = unknown>(
+  substitute: (cause: unknown, input: In, signal?: AbortSignal) => Own | Promise<Own>,
+  options: FallbackOptions<Out> = {},
+): GenericLayer<In, Out, Own> {
+  const check = checker('fallback')
+  if (typeof substitute !== 'function')
+    check.fail('substitute', substitute, 'a function, such as () => value')
+  check.known(options, FAILURE_OPTIONS)
+  checkFailureOptions(check, options)
+
+  return <I extends In, O extends Out>(inner: Service<I, O>): Service<I, O | Own> =>
+    async function withFallback(input, signal) {
+      const result = await attempt(inner, input, signal)
+      if (signal?.aborted) return unwrap(result)
+      if (!wasRefused(result) && judge(result, signal, options) !== 'failed') return unwrap(result)
+      const cause = result.threw ? result.error : result.output
+      let output: Own | undefined
+      try {
+        output = await substitute(cause, input, signal)
+        return output
+      } finally {
+        const passedOn = isResponse(output) && isResponse(cause) && output.body === cause.body
+        if (!passedOn) drop(result)
+      }
+    }
+}

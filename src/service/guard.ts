@@ -1,0 +1,81 @@
+// Puts any gate in front of a service. The permit is released exactly once, when the inner call has really
+// ended: a call that ignores its signal keeps its slot, or abandoned work would go uncounted.
+
+import { isPromise } from '../admission/entry.js'
+import type { Gate, Outcome, Priority } from '../admission/gate.js'
+import { checker } from '../admission/options.js'
+import { RefusedError } from './refused-error.js'
+import {
+  attempt,
+  checkFailureOptions,
+  FAILURE_OPTIONS,
+  type FailureOptions,
+  judge,
+  unwrap,
+} from './result.js'
+import type { GenericLayer, Service } from './service.js'
+
+export interface GuardOptions<I = unknown, O = unknown> extends FailureOptions<O> {
+  /** Whose budget pays. Without it all calls share one. */
+  key?: string | ((input: I) => string)
+  /** Units to charge, in whatever the provider counts. 1 by default. */
+  cost?: number | ((input: I) => number)
+  priority?: Priority | ((input: I) => Priority)
+}
+
+/**
+ * Enters the gate before each call, and throws `RefusedError` if it says no.
+ *
+ * @example
+ * const segments = rate({ name: 'sms', limit: 100, windowMs: 1000, maxWaitMs: 5000 })
+ * const send = guard(segments, { cost: (sms: Sms) => sms.segments })(sendSms)
+ */
+export function guard<In = unknown, Out = unknown>(
+  gate: Gate,
+  options: GuardOptions<In, Out> = {},
+): GenericLayer<In, Out> {
+  const check = checker('guard')
+  if (typeof gate?.enter !== 'function')
+    check.fail('gate', gate, 'a gate, such as rate(), slots() or breaker()')
+  check.known(options, ['key', 'cost', 'priority', ...FAILURE_OPTIONS])
+  checkFailureOptions(check, options)
+
+  /** Checks a fixed option now, and a computed one at each call. */
+  function perCall<T extends string | number>(
+    option: T | ((input: In) => T) | undefined,
+    checked: (value: T) => T,
+  ): (input: In) => T | undefined {
+    if (typeof option === 'function') return (input) => checked(option(input))
+    const fixed = option === undefined ? undefined : checked(option)
+    return () => fixed
+  }
+  const keyOf = perCall<string>(options.key, (key) =>
+    typeof key === 'string' ? key : check.fail('key', key, 'a string'),
+  )
+  const costOf = perCall<number>(options.cost, (cost) => check.count('cost', cost, { finite: true }))
+  const priorityOf = perCall<Priority>(options.priority, (priority) =>
+    check.oneOf('priority', priority, ['critical', 'normal', 'sheddable']),
+  )
+
+  return <I extends In, O extends Out>(inner: Service<I, O>): Service<I, O> =>
+    async function guarded(input, signal) {
+      signal?.throwIfAborted()
+      const entering = gate.enter({
+        key: keyOf(input),
+        cost: costOf(input),
+        priority: priorityOf(input),
+        signal,
+      })
+      const entry = isPromise(entering) ? await entering : entering
+      if (!entry.ok) throw new RefusedError(entry)
+      let outcome: Outcome = 'ignored'
+      try {
+        signal?.throwIfAborted()
+        const result = await attempt(inner, input, signal)
+        outcome = judge(result, signal, options)
+        return unwrap(result)
+      } finally {
+        entry.release(outcome)
+      }
+    }
+}

@@ -1,0 +1,73 @@
+// One ruling, for every layer, on how a call ended. A local refusal and the caller's own abort say nothing
+// about the service that was called; a `timeout` does.
+
+import type { Outcome } from '../admission/gate.js'
+import type { Checker } from '../admission/options.js'
+import { discard, isResponse } from './http.js'
+import { RefusedError } from './refused-error.js'
+import type { Service } from './service.js'
+import { TimeoutError } from './timeout-error.js'
+
+export interface FailureOptions<O> {
+  /** Whether an output is a failure. By default only a Response of 500 or above is. */
+  failed?: (output: O) => boolean
+  /** Whether a thrown error is a failure, as all are by default. "No such row" is an answer, not a failure. */
+  failedWith?: (error: unknown) => boolean
+}
+
+export const FAILURE_OPTIONS = ['failed', 'failedWith']
+
+export function checkFailureOptions<O>(check: Checker, options: FailureOptions<O>): void {
+  check.callback('failed', options.failed)
+  check.callback('failedWith', options.failedWith)
+}
+
+export type Result<O> = { threw: false; output: O } | { threw: true; error: unknown }
+
+/** Calls a service. Never rejects. */
+export async function attempt<I, O>(
+  service: Service<I, O>,
+  input: I,
+  signal?: AbortSignal,
+): Promise<Result<O>> {
+  try {
+    return { threw: false, output: await service(input, signal) }
+  } catch (error) {
+    return { threw: true, error }
+  }
+}
+
+export function unwrap<O>(result: Result<O>): O {
+  if (result.threw) throw result.error
+  return result.output
+}
+
+/** Lets go of a result that will not be returned. */
+export function drop(result: Result<unknown> | undefined): void {
+  if (result && !result.threw) discard(result.output)
+}
+
+export function wasRefused(result: Result<unknown>): boolean {
+  return result.threw && result.error instanceof RefusedError
+}
+
+/** If one of the user's callbacks throws, the result is dropped and the error goes to the caller. */
+export function judge<O>(
+  result: Result<O>,
+  signal: AbortSignal | undefined,
+  rules: FailureOptions<O>,
+): Outcome {
+  if (wasRefused(result)) return 'ignored'
+  if (signal?.aborted) return signal.reason instanceof TimeoutError ? 'failed' : 'ignored'
+  const { failed = isServerError, failedWith = () => true } = rules
+  try {
+    return (result.threw ? failedWith(result.error) : failed(result.output)) ? 'failed' : 'ok'
+  } catch (error) {
+    drop(result)
+    throw error
+  }
+}
+
+function isServerError(output: unknown): boolean {
+  return isResponse(output) && output.status >= 500
+}

@@ -1,0 +1,122 @@
+// Within any window:  retries <= ratio x calls + minPerSecond x seconds
+//
+// A limit on attempts multiplies the load on a service just when it can least bear it. A budget bounds the
+// extra load instead. The window slides in tenths, and there is no timer.
+
+import { type Clock, systemClock } from '../admission/clock.js'
+import { type Checker, checker } from '../admission/options.js'
+
+export interface RetryBudgetOptions {
+  /** Retries earned by each call. 0.2 by default. */
+  ratio?: number
+  /** Retries allowed however few the calls. 10 by default. */
+  minPerSecond?: number
+  /** How long calls and retries are remembered. 10 seconds by default. */
+  windowMs?: number
+  clock?: Clock
+}
+
+export interface RetryBudgetStats {
+  /** First tries that reached the service. */
+  calls: number
+  /** Retries and hedges paid for. */
+  retries: number
+  /** Retries and hedges that it could not pay for. */
+  denied: number
+  /** How many it could pay for now. */
+  available: number
+}
+
+interface Slice {
+  index: number
+  calls: number
+  retries: number
+}
+
+const SLICES = 10
+/** Keeps 100 x 0.29, which is 28.999999999999996, from rounding down. */
+const ROUNDING = 1e-9
+
+export class RetryBudget {
+  /** @internal Set by `retry`, so that a `hedge` on the same budget does not count each call again. */
+  fundedByRetry = false
+  readonly #options: Required<RetryBudgetOptions>
+  readonly #totals = { calls: 0, retries: 0, denied: 0 }
+  #slices: Slice[] = []
+
+  /** @internal */
+  constructor(options: Required<RetryBudgetOptions>) {
+    this.#options = options
+  }
+
+  /** @internal Counts a first try. */
+  deposit(): void {
+    this.#slide().calls++
+    this.#totals.calls++
+  }
+
+  /** @internal Pays for one retry if it can, and returns the function that takes the payment back. */
+  withdraw(): (() => void) | undefined {
+    const slice = this.#slide()
+    if (this.#available() < 1) {
+      this.#totals.denied++
+      return undefined
+    }
+    const count = (retries: number): void => {
+      slice.retries += retries
+      this.#totals.retries += retries
+    }
+    count(1)
+    return () => count(-1)
+  }
+
+  stats(): RetryBudgetStats {
+    this.#slide()
+    return { ...this.#totals, available: this.#available() }
+  }
+
+  /** Forgets what has left the window, and returns the slice for now. */
+  #slide(): Slice {
+    const index = Math.floor((this.#options.clock.now() * SLICES) / this.#options.windowMs)
+    const latest = this.#slices.at(-1)
+    if (latest?.index === index) return latest
+    const fresh = { index, calls: 0, retries: 0 }
+    this.#slices = [...this.#slices.filter((slice) => slice.index > index - SLICES), fresh]
+    return fresh
+  }
+
+  #available(): number {
+    const { ratio, minPerSecond, windowMs } = this.#options
+    let balance = (minPerSecond * windowMs) / 1000
+    for (const { calls, retries } of this.#slices) balance += ratio * calls - retries
+    return Math.max(0, Math.floor(balance + ROUNDING))
+  }
+}
+
+/**
+ * Bounds retries and hedges to a share of recent calls, plus a small floor. Give each remote service its own.
+ *
+ * @example
+ * const budget = retryBudget({ ratio: 0.1 })
+ * const api = fetchWith(retry({ budget }), hedge({ afterMs: 200, budget }))
+ */
+export function retryBudget(options: RetryBudgetOptions = {}): RetryBudget {
+  const check = checker('retryBudget')
+  check.known(options, ['ratio', 'minPerSecond', 'windowMs', 'clock'])
+  const { ratio = 0.2, minPerSecond = 10, windowMs = 10_000, clock = systemClock } = options
+  for (const [option, value] of Object.entries({ ratio, minPerSecond })) {
+    if (!Number.isFinite(value) || value < 0) check.fail(option, value, 'a finite number from 0 up')
+  }
+  return new RetryBudget({ ratio, minPerSecond, windowMs: check.duration('windowMs', windowMs), clock })
+}
+
+/** The budget that a layer's `budget` option asks for. `false` is one that never runs out. */
+export function budgetFrom(
+  check: Checker,
+  option: RetryBudget | false | undefined,
+  clock: Clock,
+): RetryBudget {
+  if (option === undefined) return retryBudget({ clock })
+  if (option === false) return new RetryBudget({ ratio: 0, minPerSecond: Infinity, windowMs: 1000, clock })
+  return option instanceof RetryBudget ? option : check.fail('budget', option, 'a retryBudget(), or false')
+}

@@ -1,0 +1,23 @@
+// A class of its own, so that a `timeout` layer's abort can be told from a caller's `AbortSignal.timeout`.
+
+import { refusal } from '../admission/entry.js'
+import { problemResponse } from './problem.js'
+
+/**
+ * What `timeout` throws, and the reason with which it aborts the inner call.
+ *
+ * @example
+ * const orNothing = fallback(() => null, { failedWith: (error) => error instanceof TimeoutError })
+ */
+export class TimeoutError extends Error {
+  override readonly name = 'TimeoutError'
+
+  constructor(readonly timeoutMs: number) {
+    super(`The call did not answer within ${timeoutMs} ms`)
+  }
+
+  /** A 503 `request_timeout`. Hono's default error handler calls this; call it from your own `onError`. */
+  getResponse(): Response {
+    return problemResponse(refusal({ gate: 'timeout', reason: 'request_timeout' }), 503)
+  }
+}

@@ -1,0 +1,121 @@
+import { expect, test } from 'vitest'
+import { breaker } from '../../src/admission/breaker.js'
+import { manualClock } from '../../src/testing.js'
+
+function setUp(options) {
+  const clock = manualClock()
+  const gate = breaker({ name: 'odds', failures: 5, coolDownMs: 30_000, clock, ...options })
+  const end = (outcome, times = 1) => {
+    for (let i = 0; i < times; i++) gate.enter().release(outcome)
+  }
+  return { clock, gate, end, state: () => gate.stats().state }
+}
+
+test('five failures in a row fail fast for the cool-down, then exactly one trial goes through', async () => {
+  const { clock, gate, end, state } = setUp()
+  end('failed', 4)
+  expect(state()).toBe('closed')
+  end('failed')
+  expect(gate.enter()).toMatchObject({
+    ok: false,
+    gate: 'odds',
+    reason: 'circuit_open',
+    retryAfterMs: 30_000,
+  })
+  await clock.advance(29_999)
+  expect([gate.enter().retryAfterMs, state()]).toEqual([1, 'open'])
+  await clock.advance(1)
+  const [trial, ...others] = Array.from({ length: 10 }, () => gate.enter())
+  expect([trial.ok, others.some((entry) => entry.ok), state()]).toEqual([true, false, 'half-open'])
+  trial.release('ok')
+  expect(gate.stats()).toMatchObject({
+    state: 'closed',
+    admitted: 6,
+    active: 0,
+    refused: { circuit_open: 11 },
+  })
+  expect(clock.timers).toBe(0)
+})
+
+test('a success restarts the count, and an ignored call leaves it alone', () => {
+  const { end, state } = setUp()
+  end('failed', 4)
+  end('ok')
+  end('failed', 4)
+  end('ignored', 10)
+  expect(state()).toBe('closed')
+  end('failed')
+  expect(state()).toBe('open')
+})
+
+test('a failed trial opens it for a whole cool-down more', async () => {
+  const { clock, gate, end } = setUp()
+  end('failed', 5)
+  await clock.advance(45_000)
+  end('failed')
+  expect(gate.enter().retryAfterMs).toBe(30_000)
+})
+
+test('an ignored trial hands the trial to the next caller', async () => {
+  const { clock, gate, end } = setUp()
+  end('failed', 5)
+  await clock.advance(30_000)
+  end('ignored')
+  expect([gate.enter().ok, gate.enter().ok]).toEqual([true, false])
+})
+
+test('results from before it opened neither close it, keep it open nor open it again', async () => {
+  const { clock, gate, end, state } = setUp({ failures: 1 })
+  const old = Array.from({ length: 4 }, () => gate.enter())
+  end('failed')
+  await clock.advance(10_000)
+  old[0].release('ok')
+  old[1].release('failed')
+  expect(gate.enter().retryAfterMs).toBe(20_000)
+  await clock.advance(20_000)
+  const trial = gate.enter()
+  old[2].release('ok')
+  expect(state()).toBe('half-open')
+  trial.release('ok')
+  old[3].release('failed')
+  expect(gate.stats()).toMatchObject({ state: 'closed', active: 0 })
+})
+
+test('a trial that never reports is replaced, and is not heard afterwards', async () => {
+  const { clock, gate, end, state } = setUp({ trialMs: 5000 })
+  end('failed', 5)
+  await clock.advance(30_000)
+  const lost = gate.enter()
+  await clock.advance(4999)
+  expect(gate.enter().ok).toBe(false)
+  await clock.advance(1)
+  const trial = gate.enter()
+  lost.release('ok')
+  expect(state()).toBe('half-open')
+  trial.release('ok')
+  expect(state()).toBe('closed')
+})
+
+test('cost 0 only looks: it neither takes the trial nor closes the circuit', async () => {
+  const { clock, gate, end } = setUp()
+  end('failed', 5)
+  expect(gate.enter({ cost: 0 }).ok).toBe(false)
+  await clock.advance(30_000)
+  gate.enter({ cost: 0 }).release('ok')
+  expect([gate.enter().ok, gate.enter().ok]).toEqual([true, false])
+})
+
+test('a dry run is counted apart', () => {
+  const { gate, end } = setUp()
+  end('failed', 5)
+  gate.enter({ dryRun: true })
+  expect([gate.stats().refused, gate.stats().wouldRefuse]).toEqual([{}, { circuit_open: 1 }])
+})
+
+test.each([
+  [{ failures: 0 }, /failures is 0/],
+  [{ coolDownMs: Number.NaN }, /coolDownMs is NaN/],
+  [{ cooldownMs: 5 }, /no option "cooldownMs"/],
+])('%o throws at construction', (options, message) => {
+  expect(() => breaker(options)).toThrow(message)
+})

@@ -1,0 +1,33 @@
+// The Worker that workerd.test.ts runs. Everything is built at module scope, where Workers forbid the most.
+
+import { breaker } from '../../src/admission/breaker.js'
+import { fallback, fetchWith, guard, hedge, retry, retryBudget, timeout } from '../../src/service/index.js'
+
+const budget = retryBudget()
+const api = fetchWith(
+  fallback((cause) => new Response(cause.name ?? `status ${cause.status}`)),
+  (inner) => (request, signal) => inner(new Request(request, { headers: { 'x-rebuilt': 'yes' } }), signal),
+  retry({ baseMs: 1, budget }),
+  hedge({ afterMs: 20_000, budget }),
+  guard(breaker()),
+  timeout(20_000),
+)
+const hasty = fetchWith(timeout(10))
+
+const cases = {
+  replay: (origin) => api(`${origin}/flaky`, { method: 'PUT', body: 'order' }),
+  stream: (origin) => api(`${origin}/flaky`, { method: 'PUT', body: new Blob(['order']).stream() }),
+  timeout: (origin) => hasty(`${origin}/hang`),
+  async abort(origin) {
+    const caller = new AbortController()
+    const response = await api(`${origin}/endless`, { signal: caller.signal })
+    const reading = response.text()
+    caller.abort()
+    return new Response(await reading)
+  },
+}
+
+export default {
+  fetch: (request, env) =>
+    cases[new URL(request.url).pathname.slice(1)](env.ORIGIN).catch((error) => new Response(error.name)),
+}

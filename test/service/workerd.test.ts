@@ -1,0 +1,37 @@
+import { fileURLToPath } from 'node:url'
+import { build } from 'esbuild'
+import { Hono } from 'hono'
+import { Miniflare } from 'miniflare'
+import { expect, onTestFinished, test } from 'vitest'
+import { deferred } from '../support/deferred.js'
+import { listen } from '../support/serve.js'
+
+test('the outbound layers are built at module scope and work in workerd', async () => {
+  const lengths = []
+  const origin = await listen(
+    new Hono()
+      .put('/flaky', async (c) =>
+        c.text(await c.req.text(), lengths.push(c.req.header('content-length')) % 2 ? 503 : 200),
+      )
+      .get('/hang', () => deferred().promise)
+      .get('/endless', (c) =>
+        c.body(new ReadableStream({ start: (body) => body.enqueue(new Uint8Array(1)) })),
+      ),
+  )
+  const entry = fileURLToPath(new URL('./worker.ts', import.meta.url))
+  const { outputFiles } = await build({ entryPoints: [entry], bundle: true, format: 'esm', write: false })
+  const worker = new Miniflare({
+    cf: false,
+    modules: true,
+    script: outputFiles[0].text,
+    compatibilityDate: '2026-04-01',
+    bindings: { ORIGIN: origin.url },
+  })
+  onTestFinished(() => worker.dispose())
+  const run = async (name) => (await worker.dispatchFetch(`http://localhost/${name}`)).text()
+
+  expect([await run('replay'), lengths]).toEqual(['order', ['5', '5']])
+  expect([await run('stream'), lengths.length]).toEqual(['status 503', 3])
+  expect(await run('timeout')).toBe('TimeoutError')
+  expect(await run('abort')).toBe('AbortError')
+})
