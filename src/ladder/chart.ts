@@ -114,7 +114,9 @@ function drawPanel(panel: Panel, names: readonly string[], width: number): strin
     }
     if (!isValue(rule.x)) return []
     const at = x.at(rule.x)
-    const side = at > (left + right) / 2 ? { x: at - 5, 'text-anchor': 'end' } : { x: at + 5 }
+    // Lines mostly rise to the right, so the upper left is the emptier side.
+    const fitsLeft = at - left > rule.label.length * CHARACTER_WIDTH
+    const side = fitsLeft ? { x: at - 5, 'text-anchor': 'end' } : { x: at + 5 }
     return [line(`M${at} ${top}V${bottom}`), label({ ...side, y: top + 14 })]
   }
 

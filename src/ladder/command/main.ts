@@ -57,7 +57,7 @@ function advice(ladder: Ladder): string {
     return `Try ${empty ? 'a longer --step-ms' : 'a lower --start-rate or a larger --budget-ms'}.\n`
   }
   const line = `SPILLWAY_REQUESTS_MAX_IN_FLIGHT=${point.maxInFlight}`
-  return `The in-flight bound for that rate and budget, for protect(fromEnv(process.env, ...)):\n\n${line}\n`
+  return `The in-flight bound for that rate and budget, for protect(fromEnv(process.env, {})):\n\n${line}\n`
 }
 
 function saved(target: string, plan: Plan, ladder: Ladder): object {

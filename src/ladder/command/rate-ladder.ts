@@ -58,7 +58,8 @@ export async function climbRates(
     }).catch((cause) => {
       throw new Error(explainConnection(url, cause))
     })
-    return { ...summary, generatorBehind: generator.behind || generator.lagP99Ms > budgetMs / 2 }
+    const late = generator.behind || generator.lagP99Ms > budgetMs / 2
+    return { ...summary, generatorBehind: late && !generator.serverFailedFirst }
   }
 
   return climb({ start: plan.startRate, max: plan.maxRate, factor: plan.factor, budgetMs, measure, ...hooks })

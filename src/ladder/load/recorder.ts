@@ -17,8 +17,13 @@ export interface LoadResult extends Breakdown {
   health?: Summary
   /** What lay behind `errors` and `unsent`, by code, such as `ECONNRESET`. */
   errorCodes: Record<string, number>
-  /** With `behind`, the figures describe the generator as much as the server. */
-  generator: { behind: boolean; lagP99Ms: number }
+  generator: {
+    /** It missed its schedule, so the figures describe the generator as much as the server. */
+    behind: boolean
+    lagP99Ms: number
+    /** It was on schedule when timeouts began. Reconnecting after each can then put it behind. */
+    serverFailedFirst: boolean
+  }
   aborted: boolean
 }
 
@@ -51,12 +56,16 @@ export function recorder(names: readonly string[], durationMs: number, skipMs: n
   const buckets = Array.from({ length: bucketCount }, () => new ClassOutcomes(names))
   const errorCodes: Record<string, number> = {}
   const lagsMs: number[] = []
+  let onSchedule = true
+  let serverFailedFirst: boolean | undefined
 
   return {
     sent(dueMs: number, lagMs: number): void {
+      onSchedule = lagMs <= TOLERATED_LAG_MS
       if (dueMs >= skipMs) lagsMs.push(lagMs)
     },
     ended(name: string, dueMs: number, outcome: Outcome, latencyMs: number, code?: string): void {
+      if (outcome === 'timedOut') serverFailedFirst ??= onSchedule
       if (bucketMs) buckets[Math.floor(dueMs / bucketMs)]?.add(name, outcome, latencyMs)
       if (dueMs < skipMs) return
       measured.add(name, outcome, latencyMs)
@@ -71,7 +80,8 @@ export function recorder(names: readonly string[], durationMs: number, skipMs: n
         return { startMs, ...bucket.summary(Math.min(bucketMs, ranMs - startMs)) }
       })
       const behind = total.unsent > 0 || lagP99Ms > TOLERATED_LAG_MS
-      return { ...total, measuredMs, series, errorCodes, generator: { behind, lagP99Ms } }
+      const generator = { behind, lagP99Ms, serverFailedFirst: serverFailedFirst ?? false }
+      return { ...total, measuredMs, series, errorCodes, generator }
     },
   }
 }
