@@ -1,0 +1,213 @@
+// Makes a Store of a remote that may reject or hang. Every operation is answered within `timeoutMs`, by the
+// remote or else by `onFailure`, and each that the remote did not serve is counted against its gate. While the
+// remote is away, operations are answered at once, but for a probe now and then; the first to succeed ends
+// the outage. Nothing is kept to be sent later.
+
+import type { Receipt } from '../algorithms/algorithm.js'
+import { type Clock, systemClock } from '../clock.js'
+import { andThen } from '../entry.js'
+import type { MaybePromise } from '../gate.js'
+import { checker } from '../options.js'
+import { Deadline } from './failover/deadline.js'
+import { Health, reporter, type StoreStatus } from './failover/health.js'
+import { type Call, KeyFault, type Remote } from './failover/remote.js'
+import { type OnFailure, StandIn } from './failover/stand-in.js'
+import type { Account, Answer, Charge, Grant, Lease, Pool, Store } from './store.js'
+
+export type { StoreStatus } from './failover/health.js'
+export { type Call, KeyFault, type Remote } from './failover/remote.js'
+
+export interface FailoverOptions {
+  /** How long to wait for the store before answering by `onFailure`. 250 by default. */
+  timeoutMs?: number | undefined
+  /**
+   * What answers while the store is away: a limit per process (`local`), a yes (`open`) or a 503 (`closed`).
+   * By default rates and quotas go `local`, and slots `closed`.
+   */
+  onFailure?: OnFailure | undefined
+  /** Told once when the store goes away, and once when it is back. Without it, an outage logs one warning. */
+  onStatus?: ((status: StoreStatus) => unknown) | undefined
+  /** For deadlines, waits and the `local` limit. Shared decisions go by the store's own clock. */
+  clock?: Clock | undefined
+}
+
+export const FAILOVER_OPTIONS = ['timeoutMs', 'onFailure', 'onStatus', 'clock'] as const
+
+interface Operation<T> {
+  readonly name: string
+  readonly key?: string
+  /** Tried even while the remote is away, because it is rare or nobody waits for it. */
+  readonly insist?: boolean
+  send(call: Call): Promise<T>
+  otherwise(): T
+}
+
+class Failover implements Store {
+  readonly shared = true
+  readonly decideAll?: (charges: readonly Charge[]) => MaybePromise<Answer[]>
+  readonly clock: Clock
+  readonly #remote: Remote
+  readonly #health: Health
+  readonly #standIn: StandIn
+  readonly #failures = new Map<string, number>()
+  readonly #gatesWithBadKeys = new Set<string>()
+
+  constructor(remote: Remote, health: Health, standIn: StandIn) {
+    this.clock = health.clock
+    this.#remote = remote
+    this.#health = health
+    this.#standIn = standIn
+    const together = remote.decideAll?.bind(remote)
+    if (together) this.decideAll = (charges) => this.#decideAll(charges, together)
+  }
+
+  decide(charge: Charge): MaybePromise<Answer> {
+    return (
+      this.#remote.recall?.([charge])?.[0] ??
+      this.#try<Answer>({
+        name: charge.policy.name,
+        key: charge.key,
+        send: (call) => this.#remote.decide(charge, call),
+        otherwise: () => this.#standIn.decide(charge),
+      })
+    )
+  }
+
+  settle(account: Account, receipt: Receipt, actualCost: number): MaybePromise<Answer> {
+    return this.#try<Answer>({
+      name: account.policy.name,
+      key: account.key,
+      send: (call) => this.#remote.settle(account, receipt, actualCost, call),
+      otherwise: () => (this.#standIn.onFailure === 'closed' ? 'closed' : 'open'),
+    })
+  }
+
+  reset(account: Account): MaybePromise<boolean> {
+    this.#standIn.budgets.reset(account)
+    return this.#try({
+      name: account.policy.name,
+      key: account.key,
+      insist: true,
+      send: (call) => this.#remote.reset(account, call).then(() => true),
+      otherwise: () => false,
+    })
+  }
+
+  acquire(pool: Pool, lease: Lease): MaybePromise<Grant> {
+    return this.#try<Grant>({
+      name: pool.name,
+      send: async (call) => {
+        const grant = await this.#remote.acquire(pool, lease, call)
+        if (grant !== 'granted') return grant
+        if (!call.abandoned) this.#standIn.leases.release(pool, lease)
+        // The caller was refused while the grant was on its way, so nobody else would give it back.
+        else if (!this.#standIn.leases.renew(pool, lease)) await this.release(pool, lease)
+        return grant
+      },
+      otherwise: () => this.#standIn.acquire(pool, lease),
+    })
+  }
+
+  /** A lease from an outage is unknown to the remote, which makes its holder take it again there. */
+  renew(pool: Pool, lease: Lease): MaybePromise<boolean> {
+    return this.#try({
+      name: pool.name,
+      insist: !this.#standIn.leases.renew(pool, lease),
+      send: (call) => this.#remote.renew(pool, lease, call),
+      otherwise: () => true,
+    })
+  }
+
+  release(pool: Pool, lease: Lease): MaybePromise<void> {
+    const insist = !this.#standIn.leases.renew(pool, lease)
+    this.#standIn.leases.release(pool, lease)
+    const send = (call: Call): Promise<unknown> => this.#remote.release(pool, lease, call)
+    return andThen(this.#try({ name: pool.name, insist, send, otherwise: () => {} }), () => {})
+  }
+
+  stats(name: string): { storeFailures: number } {
+    return { storeFailures: this.#failures.get(name) ?? 0 }
+  }
+
+  #decideAll(charges: readonly Charge[], together: Required<Remote>['decideAll']): MaybePromise<Answer[]> {
+    const [first, ...others] = charges
+    if (!first) return []
+    return (
+      this.#remote.recall?.(charges) ??
+      this.#try<Answer[]>({
+        name: first.policy.name,
+        key: first.key,
+        send: (call) => together(charges, call),
+        otherwise: () => {
+          for (const { policy } of others) this.#count(policy.name)
+          return this.#standIn.decideAll(charges)
+        },
+      })
+    )
+  }
+
+  #try<T>(operation: Operation<T>): MaybePromise<T> {
+    const health = this.#health
+    const away = !health.isWell && health.isAway(this.#partOf(operation))
+    if (away && !operation.insist && !health.takeProbe(this.#partOf(operation))) {
+      return this.#without(operation)
+    }
+    return new Promise((resolve) => {
+      const fail = (error: unknown): void => {
+        call.cancel()
+        this.#blame(operation, error instanceof Error ? error : new Error(String(error)))
+        resolve(this.#without(operation))
+      }
+      const call = new Deadline(this.clock, health.timeoutMs, away, () =>
+        fail(new Error(`no answer within ${health.timeoutMs} ms`)),
+      )
+      try {
+        operation.send(call).then(
+          (value) => {
+            if (call.abandoned) return
+            call.cancel()
+            if (!health.isWell) health.answered(this.#partOf(operation))
+            resolve(value)
+          },
+          (error) => call.abandoned || fail(error),
+        )
+      } catch (error) {
+        fail(error)
+      }
+    })
+  }
+
+  #partOf({ name, key }: Operation<unknown>): string {
+    return this.#remote.partOf?.(name, key) ?? ''
+  }
+
+  #blame(operation: Operation<unknown>, error: Error): void {
+    const gate = operation.name
+    if (!(error instanceof KeyFault)) {
+      this.#health.failed(this.#partOf(operation), error)
+      return
+    }
+    this.#health.answered(this.#partOf(operation))
+    if (!this.#gatesWithBadKeys.has(gate)) this.#health.report({ state: 'bad-key', gate, error })
+    this.#gatesWithBadKeys.add(gate)
+  }
+
+  #without<T>(operation: Operation<T>): T {
+    this.#count(operation.name)
+    return operation.otherwise()
+  }
+
+  #count(name: string): void {
+    this.#failures.set(name, (this.#failures.get(name) ?? 0) + 1)
+  }
+}
+
+/** `owner` is the function the user called. It checks for unknown options itself, with `FAILOVER_OPTIONS`. */
+export function failover(owner: string, remote: Remote, options: FailoverOptions): Store {
+  const check = checker(owner)
+  const { clock = systemClock, onFailure } = options
+  const timeoutMs = check.duration('timeoutMs', options.timeoutMs ?? 250)
+  if (onFailure !== undefined) check.oneOf('onFailure', onFailure, ['local', 'open', 'closed'])
+  const report = reporter(owner, check.callback('onStatus', options.onStatus))
+  return new Failover(remote, new Health(clock, timeoutMs, report), new StandIn(clock, onFailure))
+}
