@@ -76,8 +76,7 @@ export class Meter implements MeteredGate {
 
   stats(): Stats {
     const { store, storedName } = this.placement
-    const { limit } = this.policy()
-    return { ...this.tally.stats(), ...(Number.isNaN(limit) ? {} : { limit }), ...store.stats(storedName) }
+    return { ...this.tally.stats(), limit: this.policy().limit, ...store.stats(storedName) }
   }
 
   chargeFor(ticket: PlannedTicket | undefined): Charge {

@@ -44,9 +44,9 @@ export function ratePolicy(check: Checker, name: string, numbers: RateNumbers): 
   return { name, algorithm, limit, windowMs, burst: limit === 0 || limit === Infinity ? limit : burst }
 }
 
-export function rateMeter(check: Checker, options: RateOptions): Meter {
+export function rateMeter(check: Checker, options: RateOptions, defaultName?: string): Meter {
   const numbers = ratePolicy(check, '', options)
-  const placement = place(check, options, `${numbers.limit}-per-${numbers.windowMs / 1000}s`)
+  const placement = place(check, options, defaultName ?? `${numbers.limit}-per-${numbers.windowMs / 1000}s`)
   const policy = { ...numbers, name: placement.storedName }
   const patience = patienceOf(check, options)
   return patience

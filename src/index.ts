@@ -1,0 +1,54 @@
+// The main entry point. It imports nothing from Node, ioredis or Cloudflare.
+
+// Gates
+export { type BreakerOptions, breaker } from './admission/breaker.js'
+export type { Clock } from './admission/clock.js'
+export { fromEnv, unusedEnv } from './admission/from-env.js'
+export type {
+  Budget,
+  Entry,
+  Gate,
+  Outcome,
+  Permit,
+  Priority,
+  Reason,
+  Refusal,
+  Stats,
+  Ticket,
+} from './admission/gate.js'
+export { hashKey } from './admission/keys.js'
+export type { MeteredGate, SyncMeteredGate } from './admission/meter.js'
+export type { MeteredPermit } from './admission/metered-permit.js'
+export { type OverloadOptions, overload } from './admission/overload/overload.js'
+export { type QuotaOptions, quota } from './admission/quota.js'
+export { type RateOptions, rate } from './admission/rate.js'
+export type { LeasedGate, LeasedPermit } from './admission/slots/leased-slots.js'
+export { type SlotsOptions, type SyncGate, slots } from './admission/slots/slots.js'
+export { type MemoryStore, type MemoryStoreOptions, memoryStore } from './admission/stores/memory-store.js'
+export type { Lease, Store } from './admission/stores/store.js'
+
+// Hono layers
+export { clientAddress } from './layers/address/client-address.js'
+export { type ResolveAddressOptions, resolveAddress } from './layers/address/resolve-address.js'
+export {
+  type AdmitAllOptions,
+  type AdmitOptions,
+  admit,
+  admitAll,
+  type StackedLimit,
+} from './layers/admit/admit.js'
+export { keep, type LayerPermit, permitOf } from './layers/admit/permit-of.js'
+export { type DeadlineOptions, deadline } from './layers/deadline/deadline.js'
+export { defaultExemptions } from './layers/exemptions.js'
+export type { GateLayer } from './layers/layer.js'
+export { type LimitMessagesOptions, limitMessages } from './layers/limit-messages.js'
+export { observeMetrics } from './layers/metrics/open-telemetry.js'
+export { metrics } from './layers/metrics/prometheus.js'
+export { type Protection, type ProtectOptions, protect } from './layers/protect.js'
+export { type RateLimitOptions, rateLimit } from './layers/rate-limit.js'
+export { readiness } from './layers/readiness.js'
+export { requestSignal } from './layers/request-state.js'
+export { type SocketLimitOptions, socketLimit } from './layers/socket-limit.js'
+
+// Service and Layer
+export * from './service/index.js'

@@ -1,0 +1,75 @@
+// The adapters from gates to Hono middleware.
+
+import type { Env } from 'hono'
+import { enterAll } from '../../admission/enter-all.js'
+import type { Gate } from '../../admission/gate.js'
+import { checker } from '../../admission/options.js'
+import type { GateLayer } from '../layer.js'
+import { ADMISSION_OPTIONS, type AdmissionOptions, admission } from './admission.js'
+import { Doorway } from './doorway.js'
+import { type GateChoice, RequestTicket, TICKET_OPTIONS, type TicketOptions } from './ticket.js'
+
+export interface AdmitOptions<E extends Env = Env> extends TicketOptions<E>, AdmissionOptions<E> {}
+
+/**
+ * Enters the gate, runs the handler, and releases the permit however the handler ends. `gate` may be a
+ * function of the context, to choose by plan.
+ *
+ * @example
+ * const cpu = slots({ name: 'cpu', max: 2, maxWaitMs: 250 })
+ * app.post('/equity', validateBody, admit(cpu), solveInWorkerThread)
+ */
+export function admit<E extends Env = Env>(gate: GateChoice<E>, options: AdmitOptions<E> = {}): GateLayer<E> {
+  const check = checker('admit')
+  check.known(options, [...TICKET_OPTIONS, ...ADMISSION_OPTIONS])
+  const gates: Gate[] = []
+  const doorway = new Doorway('admit', gate, options, options.dryRun, gates)
+  return admission(check, options, { gates, sources: [gate], enter: (c) => doorway.enter(c) })
+}
+
+export type AdmitAllOptions<E extends Env = Env> = AdmissionOptions<E>
+
+export interface StackedLimit<E extends Env = Env> extends TicketOptions<E> {
+  gate: GateChoice<E>
+}
+
+/**
+ * Admits a request only if every gate does. A refusal by one leaves the others uncharged, and its
+ * `Retry-After` allows for all of them.
+ *
+ * @example
+ * app.use(admitAll([{ gate: perUser, key: userId }, { gate: perTenant, key: tenantId }, { gate: overall, key: 'all' }]))
+ */
+export function admitAll<E extends Env = Env>(
+  limits: readonly StackedLimit<E>[],
+  options: AdmitAllOptions<E> = {},
+): GateLayer<E> {
+  const check = checker('admitAll')
+  if (!Array.isArray(limits) || limits.length === 0)
+    check.fail('limits', limits, 'an array with at least one { gate }')
+  check.known(options, ADMISSION_OPTIONS)
+  const gates: Gate[] = []
+  const doorways = limits.map((limit) => {
+    if (typeof limit !== 'object' || 'enter' in limit)
+      check.fail('a limit', limit, 'of the form { gate, key, cost }')
+    check.known(limit, ['gate', ...TICKET_OPTIONS])
+    return new Doorway('admitAll', limit.gate, limit, options.dryRun, gates)
+  })
+
+  return admission(check, options, {
+    gates,
+    sources: limits.map((limit) => limit.gate),
+    async enter(c) {
+      const stops = []
+      for (const doorway of doorways) {
+        const gate = await doorway.gateFor(c)
+        const ticket = await doorway.issue(c, gate)
+        if (ticket && !(ticket instanceof RequestTicket)) return ticket
+        stops.push({ doorway, gate, ticket })
+      }
+      const visits = stops.flatMap(({ gate, ticket }) => (ticket ? [{ gate, ticket }] : []))
+      const entries = await enterAll(visits)
+      return stops.map(({ doorway, gate, ticket }) => doorway.pass(gate, ticket && entries.shift()))
+    },
+  })
+}

@@ -1,0 +1,129 @@
+// From a request to the gate it must pass and the ticket it shows there.
+
+import type { Context, Env } from 'hono'
+import type { Policy } from '../../admission/algorithms/algorithm.js'
+import { costOf } from '../../admission/cost.js'
+import { andThen, isPromise } from '../../admission/entry.js'
+import type { Gate, MaybePromise, Priority } from '../../admission/gate.js'
+import type { PlannedTicket } from '../../admission/meter.js'
+import { type Checker, checker } from '../../admission/options.js'
+import { clientAddress, findAddress } from '../address/client-address.js'
+import type { FromRequest } from '../layer.js'
+import { requestSignal } from '../request-state.js'
+
+export type GateChoice<E extends Env> = Gate | FromRequest<E, Gate>
+
+export interface TicketOptions<E extends Env = Env> {
+  /** Whose budget pays: the client's address by default. A fixed string makes one budget for everyone. */
+  key?: string | FromRequest<E, string | number | null | undefined> | undefined
+  /** 1 by default. */
+  cost?: number | FromRequest<E, number> | undefined
+  priority?: Priority | FromRequest<E, Priority | undefined> | undefined
+  /**
+   * What to do when `key` finds nothing: throw (`error`, the default), pass uncounted (`skip`), count by
+   * `address`, or answer with your own response.
+   */
+  onMissingKey?: 'error' | 'skip' | 'address' | FromRequest<E, Response> | undefined
+}
+
+export const TICKET_OPTIONS = ['key', 'cost', 'priority', 'onMissingKey'] as const
+
+const PRIORITIES = ['critical', 'normal', 'sheddable'] as const
+
+export class RequestTicket implements PlannedTicket {
+  readonly #c: Context
+  key: string | undefined = undefined
+  cost: number | undefined = undefined
+  priority: Priority | undefined = undefined
+  route: string | undefined = undefined
+  policy: Policy | undefined = undefined
+
+  constructor(
+    c: Context,
+    readonly dryRun: boolean,
+  ) {
+    this.#c = c
+  }
+
+  /** Made only for a gate that is about to wait. */
+  get signal(): AbortSignal {
+    return requestSignal(this.#c)
+  }
+}
+
+/** A ticket, `undefined` to pass this gate uncounted, or the response for a missing key. */
+export type Issued = RequestTicket | Response | undefined
+
+export function checkGate<T>(check: Checker, gate: T): T {
+  if (typeof (gate as Gate | undefined)?.enter === 'function') return gate
+  return check.fail('gate', gate, 'made by rate(), quota(), slots(), overload() or breaker()')
+}
+
+/** The option's value for this request. */
+export function evaluate<E extends Env, T>(option: T | FromRequest<E, T>, c: Context<E>): MaybePromise<T> {
+  return typeof option === 'function' ? (option as FromRequest<E, T>)(c) : option
+}
+
+/** Checks the options, and returns the function that issues tickets by them. */
+export function ticketOffice<E extends Env>(
+  owner: string,
+  options: TicketOptions<E>,
+  dryRun: boolean,
+): (c: Context<E>, gate: Gate) => MaybePromise<Issued> {
+  const check = checker(owner)
+  const { key, cost, priority, onMissingKey = 'error' } = options
+  if (key !== undefined && typeof key !== 'function' && (typeof key !== 'string' || key === '')) {
+    check.fail('key', key, 'a function of the context, or a string for one shared budget')
+  }
+  if (typeof cost !== 'function' && cost !== undefined && !(typeof cost === 'number' && cost >= 0)) {
+    check.fail('cost', cost, 'a number from 0 up, or a function of the context')
+  }
+  if (typeof priority !== 'function') check.oneOf('priority', priority ?? 'normal', PRIORITIES)
+  if (typeof onMissingKey !== 'function')
+    check.oneOf('onMissingKey', onMissingKey, ['error', 'skip', 'address'])
+
+  function defaultKey(c: Context<E>, gate: Gate): string | undefined {
+    if (gate.perKey) return clientAddress(c)
+    return gate.perKey === undefined ? findAddress(c) : undefined
+  }
+
+  function priced(c: Context<E>, gate: Gate, whose: string | undefined): MaybePromise<RequestTicket> {
+    const ticket = new RequestTicket(c, dryRun)
+    ticket.key = whose
+    if (cost === undefined && priority === undefined) return ticket
+    return andThen(evaluate(cost ?? 1, c), (units) => {
+      // A cost function that returns nothing is a mistake, not a cost of 1.
+      ticket.cost = costOf(gate.name, units ?? null)
+      return andThen(evaluate<E, Priority | undefined>(priority, c), (rank) => {
+        ticket.priority = rank && check.oneOf('priority', rank, PRIORITIES)
+        return ticket
+      })
+    })
+  }
+
+  function keyed(c: Context<E>, gate: Gate, found: unknown): MaybePromise<Issued> {
+    if (typeof found === 'string' && found !== '') return priced(c, gate, found)
+    if (Number.isFinite(found)) return priced(c, gate, String(found))
+    if (found !== undefined && found !== null && found !== '') {
+      throw new TypeError(
+        `${owner} "${gate.name}": key returned a value of type ${typeof found}; it must return a string`,
+      )
+    }
+    if (onMissingKey === 'skip') return undefined
+    // No header can hold a line break, so no key taken from one can pose as an address.
+    if (onMissingKey === 'address') return priced(c, gate, `\n${clientAddress(c)}`)
+    if (onMissingKey !== 'error') return onMissingKey(c)
+    throw new Error(
+      `${owner} "${gate.name}": key returned nothing. The likely cause is the order of the middleware: mount this ` +
+        'layer after the auth middleware that sets the key. For callers who may have none, set onMissingKey.',
+    )
+  }
+
+  return (c, gate) => {
+    if (typeof key !== 'function') return priced(c, gate, key ?? defaultKey(c, gate))
+    const found = key(c)
+    return isPromise(found)
+      ? Promise.resolve(found).then((value) => keyed(c, gate, value))
+      : keyed(c, gate, found)
+  }
+}

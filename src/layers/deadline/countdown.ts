@@ -1,0 +1,138 @@
+// One request's deadline. It answers when the time is up, but cannot stop the handler, so whatever the handler
+// holds stays held, and is counted as overdue, until it ends.
+
+import type { Context, Next } from 'hono'
+import type { Clock } from '../../admission/clock.js'
+import { HeldPermit } from '../../admission/entry.js'
+import type { Gate, Permit, Refusal, Stats } from '../../admission/gate.js'
+import { Tally } from '../../admission/tally.js'
+import type { OnRefusal } from '../layer.js'
+import { refusalResponse, refuse, reportDryRun } from '../refusal-response.js'
+import { controllerOf, stateOf } from '../request-state.js'
+import { replaceResponse } from '../response.js'
+import { closeAfterResponse, endUpload, nodeBindings } from '../runtime/node.js'
+import { outliveCancellation } from '../runtime/workers.js'
+import { seal } from './seal.js'
+
+/** What the handler may have said about a body that will now not be sent. */
+const BODY_HEADERS = [
+  'content-length',
+  'content-encoding',
+  'content-disposition',
+  'transfer-encoding',
+  'etag',
+  'location',
+]
+
+/** One `deadline` layer's settings and counts. It is a gate so that it shows in metrics; it turns nobody away. */
+export class Limit implements Gate {
+  readonly perKey = false
+  readonly tally: Tally
+  overdue = 0
+
+  constructor(
+    readonly name: string,
+    readonly ms: number,
+    readonly clock: Clock,
+    readonly onRefusal: OnRefusal | undefined,
+  ) {
+    this.tally = new Tally(name)
+  }
+
+  enter(): Permit {
+    this.tally.admitted++
+    return new HeldPermit(() => {})
+  }
+
+  stats(): Stats {
+    return { ...this.tally.stats(), overdue: this.overdue }
+  }
+
+  /** Calls back with the refusal when the time is up. Returns the function that cancels this. */
+  start(dryRun: boolean, expired: (refusal: Refusal) => void): () => void {
+    this.tally.admitted++
+    if (this.ms === Infinity) return () => {}
+    return this.clock.after(this.ms, () => {
+      if (!dryRun) this.tally.timeouts++
+      expired(this.tally.refuse({ dryRun }, { reason: 'request_timeout' }))
+    })
+  }
+}
+
+export class Countdown {
+  readonly #c: Context
+  readonly #limits: Limit[] = []
+  #cancel: (() => void) | undefined
+  #work: Promise<void> | undefined
+  #answered: ((answering: Promise<void>) => void) | undefined
+
+  constructor(c: Context) {
+    this.#c = c
+  }
+
+  /** Runs the rest of the chain, and resolves when that has ended or the deadline has answered. */
+  run(next: Next): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const state = stateOf(this.#c)
+      this.#answered = resolve
+      this.#work = next()
+      this.#work.then(
+        () => {
+          this.#cancel?.()
+          if (!state.overdue) resolve()
+        },
+        (error: unknown) => {
+          this.#cancel?.()
+          // Hono has already shown a thrown Error to `onError`. Anything else would go unseen.
+          if (state.overdue) console.error(error)
+          else reject(error)
+        },
+      )
+    })
+  }
+
+  /** Replaces the deadline in force, and starts the time again. */
+  set(limit: Limit): void {
+    if (this.#limits.includes(limit) || stateOf(this.#c).overdue) return
+    this.#limits.push(limit)
+    this.#cancel?.()
+    this.#cancel = limit.start(false, (refusal) => this.#answered?.(this.#expire(limit, refusal)))
+  }
+
+  async #expire(limit: Limit, refusal: Refusal): Promise<void> {
+    const c = this.#c
+    const ended = (this.#work as Promise<void>).catch(() => {})
+    stateOf(c).overdue = ended
+    for (const passed of this.#limits) passed.overdue++
+    void ended.then(() => {
+      for (const passed of this.#limits) passed.overdue--
+    })
+    outliveCancellation(c, ended)
+
+    const reason = new DOMException(`The request passed its deadline of ${limit.ms} ms`, 'TimeoutError')
+    const standard = refusalResponse(c, refusal)
+    for (const name of BODY_HEADERS) standard.headers.delete(name)
+    replaceResponse(c, standard)
+    try {
+      const answering = refuse(c, refusal, {
+        onRefusal: this.#limits.findLast((each) => each.onRefusal)?.onRefusal,
+      })
+      if (answering) await answering
+      if (nodeBindings(c)?.incoming.complete === false) closeAfterResponse(c)
+      void ended.then(seal(c, limit.clock))
+    } finally {
+      controllerOf(c).abort(reason)
+      endUpload(c, reason)
+    }
+  }
+}
+
+/** Counts and reports a deadline that passes, and changes nothing. */
+export async function watch(c: Context, next: Next, limit: Limit): Promise<void> {
+  const cancel = limit.start(true, (refusal) => void reportDryRun(c, refusal, limit.onRefusal))
+  try {
+    await next()
+  } finally {
+    cancel()
+  }
+}

@@ -1,0 +1,50 @@
+// Exemptions for health checks and static assets. A failed probe gets a merely busy server restarted, and one
+// page load asks for dozens of assets. No header earns an exemption, and an upgrade never has one.
+
+import type { Context, Env } from 'hono'
+import type { Checker } from '../admission/options.js'
+
+/** The paths that `protect` lets through uncounted, for GET and HEAD, unless `exempt` replaces them. */
+export const defaultExemptions: readonly string[] = /* @__PURE__ */ Object.freeze([
+  '/health',
+  '/healthz',
+  '/livez',
+  '/ready',
+  '/readyz',
+  '/metrics',
+  '/favicon.ico',
+  '/assets/*',
+  '/static/*',
+])
+
+/** Exact paths and whole folders (`/assets/*`), or a predicate. */
+export type Exempt<E extends Env> = readonly string[] | ((c: Context<E>) => boolean)
+
+function pathMatcher(check: Checker, patterns: readonly string[]): (c: Context) => boolean {
+  if (!Array.isArray(patterns))
+    check.fail('exempt', patterns, 'an array of paths, or a function of the context')
+  for (const pattern of patterns) {
+    if (typeof pattern !== 'string' || !/^(?=\/)(\/(?!:)[^*?/]*)*(\/\*)?$/.test(pattern)) {
+      check.fail(
+        'an entry of exempt',
+        pattern,
+        'an exact path such as "/health", or a folder such as "/assets/*"',
+      )
+    }
+  }
+  const exact = new Set(patterns.map((pattern) => pattern.replace(/\/\*$/, '')))
+  const folders = patterns.filter((pattern) => pattern.endsWith('/*')).map((pattern) => pattern.slice(0, -1))
+  return ({ req: { method, path } }) =>
+    (method === 'GET' || method === 'HEAD') &&
+    (exact.has(path) || folders.some((folder) => path.startsWith(folder)))
+}
+
+export function exemption<E extends Env>(
+  check: Checker,
+  exempt: Exempt<E> = defaultExemptions,
+): (c: Context<E>) => boolean {
+  const matches: (c: Context<E>) => boolean =
+    typeof exempt === 'function' ? exempt : pathMatcher(check, exempt)
+  // Only `true` exempts: a promise from an async predicate would otherwise exempt everything.
+  return (c) => matches(c) === true && !/websocket/i.test(c.req.header('upgrade') ?? '')
+}

@@ -1,0 +1,156 @@
+// The whole-app stack, outermost first: exemptions, the caller's pace, the deadline, overload, the in-flight cap.
+// Its capacity gates never depend on a store.
+
+import type { Context, Env, Next } from 'hono'
+import { routePath } from 'hono/route'
+import type { Clock } from '../admission/clock.js'
+import { andThen, refusal } from '../admission/entry.js'
+import type { Gate } from '../admission/gate.js'
+import { checker } from '../admission/options.js'
+import { overload } from '../admission/overload/overload.js'
+import { slots } from '../admission/slots/slots.js'
+import { admission } from './admit/admission.js'
+import { admit } from './admit/admit.js'
+import { Doorway } from './admit/doorway.js'
+import { evaluate, type TicketOptions } from './admit/ticket.js'
+import { deadline } from './deadline/deadline.js'
+import { type Exempt, exemption } from './exemptions.js'
+import {
+  checkLayerOptions,
+  type FromRequest,
+  type GateLayer,
+  LAYER_OPTIONS,
+  type LayerOptions,
+} from './layer.js'
+import { type RateLimitOptions, rateLimit } from './rate-limit.js'
+import type { Health } from './readiness.js'
+import { refuse } from './refusal-response.js'
+import { stateOf } from './request-state.js'
+import { closeAfterResponse } from './runtime/node.js'
+
+export interface ProtectOptions<E extends Env = Env> extends LayerOptions<E> {
+  /** Names the in-flight cap, and prefixes the other gates' names. `requests` by default. */
+  name?: string | undefined
+  /** Replaces `defaultExemptions`. */
+  exempt?: Exempt<E> | undefined
+  /** A per-caller limit, applied before anything else. There is none by default. */
+  rateLimit?: RateLimitOptions<E> | undefined
+  /** 30 seconds by default. */
+  deadlineMs?: number | undefined
+  /** 4096 by default. */
+  maxInFlight?: number | undefined
+  /** Who is shed last. It runs before auth, so do not take it from anything a caller can forge. */
+  priority?: TicketOptions<E>['priority']
+  /** Whose load a request is, for fair shedding. It too runs before auth. */
+  key?: FromRequest<E, string | undefined> | undefined
+  clock?: Clock | undefined
+}
+
+export type Protection<E extends Env = Env> = GateLayer<E> & {
+  /** Refuses new work from now on, and resolves when every handler has ended. */
+  drain(): Promise<void>
+  /** What `readiness` reports. */
+  health(): Health
+}
+
+/**
+ * Keeps a server useful under more load than it can serve. It needs no options.
+ *
+ * @example
+ * const protection = protect()
+ * app.use(protection)
+ * app.get('/ready', readiness(protection))
+ */
+export function protect<E extends Env = Env>(options: ProtectOptions<E> = {}): Protection<E> {
+  const check = checker('protect')
+  check.known(options, [
+    'name',
+    'exempt',
+    'rateLimit',
+    'deadlineMs',
+    'maxInFlight',
+    'priority',
+    'key',
+    'clock',
+    ...LAYER_OPTIONS,
+  ])
+  checkLayerOptions(check, options)
+  const { skip, dryRun, onRefusal, priority, clock } = options
+  const name = check.name(options.name ?? 'requests')
+  const key = check.callback('key', options.key)
+  const maxInFlight = check.count('maxInFlight', options.maxInFlight ?? 4096)
+  const deadlineMs = check.duration('deadlineMs', options.deadlineMs ?? 30_000, { endless: true })
+  const isExempt = exemption(check, options.exempt)
+  const shared = { dryRun, onRefusal }
+
+  if (options.rateLimit !== undefined && typeof options.rateLimit !== 'object') {
+    check.fail('rateLimit', options.rateLimit, 'options such as { limit: 240, windowMs: 60_000 }')
+  }
+  const pace = options.rateLimit && rateLimit<E>({ ...shared, clock, ...options.rateLimit })
+  const timer = deadline<E>(deadlineMs, { ...shared, name: `${name}-deadline`, clock })
+  const shedderGates: Gate[] = []
+  const doorway = new Doorway<E>(
+    'protect',
+    overload({ name: `${name}-overload`, clock }),
+    { priority },
+    dryRun,
+    shedderGates,
+  )
+  const shedder = admission<E>(check, shared, {
+    gates: shedderGates,
+    sources: shedderGates,
+    enter: (c) =>
+      doorway.enter(c, (ticket) => {
+        ticket.route = routePath(c, -1)
+        return andThen(evaluate<E, string | undefined>(key, c), (whose) => {
+          ticket.key = whose
+        })
+      }),
+  })
+  const cap = admit<E>(slots({ name, max: maxInFlight, clock }), shared)
+
+  let inside = 0
+  let drained: Promise<void> | undefined
+  let finishDrain: (() => void) | undefined
+
+  function leave(): void {
+    if (--inside === 0) finishDrain?.()
+  }
+
+  async function protect(c: Context<E>, next: Next): Promise<void> {
+    const state = stateOf(c)
+    if (state.admissions.some(({ layer }) => layer === shedder) || isExempt(c)) return next()
+    if (skip && (await skip(c))) return next()
+    if (drained) {
+      await refuse(
+        c,
+        refusal({ gate: name, reason: 'server_busy', detail: 'The server is shutting down.' }),
+        { onRefusal },
+      )
+      return closeAfterResponse(c)
+    }
+    const guarded = (() => timer(c, (() => shedder(c, (() => cap(c, next)) as Next)) as Next)) as Next
+    inside++
+    try {
+      await (pace ? pace(c, guarded) : guarded())
+    } finally {
+      if (state.overdue) void state.overdue.then(leave)
+      else leave()
+    }
+  }
+
+  return Object.assign(protect, {
+    gates: [...cap.gates, ...shedder.gates, ...timer.gates, ...(pace?.gates ?? [])],
+    drain(): Promise<void> {
+      drained ??= new Promise((resolve) => {
+        finishDrain = resolve
+        if (inside === 0) resolve()
+      })
+      return drained
+    },
+    health(): Health {
+      if (drained) return 'draining'
+      return (timer.gates[0]?.stats().overdue ?? 0) >= Math.max(1, maxInFlight) ? 'stuck' : 'ready'
+    },
+  })
+}

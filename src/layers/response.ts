@@ -1,0 +1,18 @@
+// Changing a context's response without the traps.
+
+import type { Context } from 'hono'
+
+/** Plain assignment would copy the old response's headers over the new one's, a stale length too. */
+export function replaceResponse(c: Context, response: Response): void {
+  c.res = undefined
+  c.res = response
+}
+
+/** Sets a header the cheap way, unless the response is immutable, as fetched and redirect responses are. */
+export function setHeader(c: Context, name: string, value: string): void {
+  try {
+    c.res.headers.set(name, value)
+  } catch {
+    c.header(name, value)
+  }
+}

@@ -1,0 +1,36 @@
+// WebSocket slot accounting: a permit is held exactly as long as the socket lives, and comes back when the
+// handshake fails too.
+
+import type { Env } from 'hono'
+import type { Gate } from '../admission/gate.js'
+import { checker } from '../admission/options.js'
+import { admission } from './admit/admission.js'
+import { Doorway } from './admit/doorway.js'
+import { type GateChoice, TICKET_OPTIONS, type TicketOptions } from './admit/ticket.js'
+import { type GateLayer, LAYER_OPTIONS, type LayerOptions } from './layer.js'
+import { socketEnding } from './runtime/endings.js'
+
+export interface SocketLimitOptions<E extends Env = Env> extends TicketOptions<E>, LayerOptions<E> {}
+
+/**
+ * Bounds open WebSockets. It goes after auth and before `upgradeWebSocket`.
+ *
+ * @example
+ * const sockets = slots({ name: 'sockets', max: 2000, maxPerKey: 20 })
+ * app.get('/socket', socketLimit(sockets), upgradeWebSocket(play))
+ */
+export function socketLimit<E extends Env = Env>(
+  gate: GateChoice<E>,
+  options: SocketLimitOptions<E> = {},
+): GateLayer<E> {
+  const check = checker('socketLimit')
+  check.known(options, [...TICKET_OPTIONS, ...LAYER_OPTIONS])
+  const gates: Gate[] = []
+  const doorway = new Doorway('socketLimit', gate, options, options.dryRun, gates)
+  return admission(check, options, {
+    gates,
+    sources: [gate],
+    enter: (c) => doorway.enter(c),
+    ending: socketEnding,
+  })
+}
