@@ -1,0 +1,185 @@
+// Starts a request when both the event loop and its route have room, and until then keeps it in a line. The
+// best rank goes first, and among equals the route that has used least CPU. Every wait ends: by a start, a
+// refusal, the caller's signal or LONGEST_WAIT_MS. Each caller resumes in its own async context.
+
+import type { Clock } from '../clock.js'
+import { HeldPermit } from '../entry.js'
+import type { Entry, MaybePromise, Permit, Ticket } from '../gate.js'
+import type { Tally } from '../tally.js'
+import { type Waiter, waiter } from '../waiter.js'
+import { EventLoop } from './event-loop.js'
+import { Lane } from './lane.js'
+import type { Line } from './line.js'
+import { ProbeRounds } from './probe-rounds.js'
+
+export const LONGEST_WAIT_MS = 5000
+export const MOST_WAITING = 4096
+/** Routes beyond these share one lane. */
+const MOST_ROUTES = 1024
+/** How often the lines are looked at while nothing else happens. */
+const POLL_MS = 4
+/** Enough for a started caller to get from its `await` into its handler. */
+const MICROTASKS_TO_START = 8
+/** A dry run cannot wait to find out, so it calls a turn this long an overload. */
+const DRY_RUN_TURN_MS = 250
+const BUSY = { reason: 'server_busy' } as const
+
+type Waiting = Waiter<Entry>
+
+export class Scheduler {
+  readonly #clock: Clock
+  readonly #tally: Tally
+  readonly #loop: EventLoop
+  readonly #lanes = new Map<string | undefined, Lane<Waiting>>()
+  /** The lanes in which anyone waits, and some that have emptied in this turn. */
+  readonly #busy = new Set<Lane<Waiting>>()
+  readonly #rounds = new ProbeRounds()
+  /** The `spentMs` of the lane served last. A lane that was idle starts from here, with no credit saved up. */
+  #spentMs = 0
+  #dispatching = false
+  #polling = false
+
+  constructor(clock: Clock, tally: Tally) {
+    this.#clock = clock
+    this.#tally = tally
+    this.#loop = new EventLoop(clock, (now) => this.#onTurn(now))
+  }
+
+  enter(ticket: Ticket | undefined): MaybePromise<Entry> {
+    const now = this.#clock.now()
+    const lane = this.#lane(ticket?.route)
+    const line = lane.lineFor(ticket, now)
+    this.#loop.arrive(now)
+    if (ticket?.dryRun) {
+      const fits = this.#loop.turnAgeMs(now) < DRY_RUN_TURN_MS && lane.limit.hasRoom(now)
+      return fits ? this.#start(lane, line, now) : this.#tally.refuse(ticket, BUSY)
+    }
+    const first = this.#tally.waiting === 0 || (lane.rank < 0 && !this.#next(now))
+    if (!(first && this.#loop.hasRoomAtOnce(now) && lane.limit.hasRoom(now))) {
+      return this.#wait(lane, line, ticket?.signal, now)
+    }
+    return this.#start(lane, line, now)
+  }
+
+  see(firstOnConnection: boolean): void {
+    this.#loop.see(firstOnConnection, this.#clock.now())
+  }
+
+  #lane(route: string | undefined): Lane<Waiting> {
+    let lane = this.#lanes.get(route)
+    if (lane) return lane
+    if (route !== undefined && this.#lanes.size >= MOST_ROUTES) return this.#lane(undefined)
+    lane = new Lane(this.#rounds)
+    this.#lanes.set(route, lane)
+    return lane
+  }
+
+  #start(lane: Lane<Waiting>, line: Line<Waiting>, now: number): Permit {
+    const run = lane.limit.start(now)
+    const { turn } = this.#loop
+    lane.started(line, now)
+    this.#loop.promise(lane.tailMs, now)
+    this.#tally.hold()
+    return new HeldPermit(() => {
+      const endedAt = this.#clock.now()
+      const cpuMs = this.#loop.touch(endedAt)
+      if (cpuMs !== undefined) lane.measureTail(turn === this.#loop.turn ? 0 : cpuMs)
+      lane.limit.end(run, endedAt)
+      this.#tally.leave()
+      // At once, or requests would move in convoys and leave the bottleneck idle between them.
+      if (this.#tally.waiting > 0) this.#dispatch(endedAt)
+    })
+  }
+
+  #wait(lane: Lane<Waiting>, line: Line<Waiting>, signal: AbortSignal | undefined, now: number) {
+    if (signal?.aborted) return Promise.reject(signal.reason)
+    if (this.#tally.waiting >= MOST_WAITING) this.#refuse(this.#longestLine().shed(now))
+    const waiting = waiter<Entry>({
+      clock: this.#clock,
+      ms: LONGEST_WAIT_MS,
+      signal,
+      timedOut: () => {
+        line.leave(place)
+        this.#tally.timeouts++
+        this.#refuse(waiting)
+      },
+      aborted: () => {
+        line.leave(place)
+        this.#tally.waiting--
+      },
+    })
+    const place = line.join(waiting, now)
+    this.#tally.waiting++
+    lane.spentMs = Math.max(lane.spentMs, this.#spentMs)
+    this.#busy.add(lane)
+    return waiting.result
+  }
+
+  #longestLine(): Line<Waiting> {
+    return [...this.#busy].flatMap((lane) => lane.lines).reduce((a, b) => (b.length > a.length ? b : a))
+  }
+
+  readonly #refuse = (waiting: Waiting): void => {
+    this.#tally.waiting--
+    waiting.finish(this.#tally.refuse(undefined, BUSY))
+  }
+
+  #onTurn(now: number): boolean {
+    for (const lane of this.#busy) {
+      lane.shedOverdue(now, this.#refuse)
+      if (lane.rank < 0) this.#busy.delete(lane)
+    }
+    if (this.#tally.waiting === 0) return false
+    this.#poll()
+    return this.#dispatch(now)
+  }
+
+  #poll(): void {
+    if (this.#polling) return
+    this.#polling = true
+    this.#clock.after(POLL_MS, () => {
+      this.#polling = false
+      if (this.#tally.waiting > 0) this.#loop.touch(this.#clock.now())
+    })
+  }
+
+  /** The lane to serve next, of those that have both a waiter and room for it. */
+  #next(now: number): Lane<Waiting> | undefined {
+    let best: Lane<Waiting> | undefined
+    for (const lane of this.#busy) {
+      const { rank } = lane
+      if (rank < 0 || !lane.limit.hasRoom(now)) continue
+      if (!best || (rank - best.rank || lane.spentMs - best.spentMs) < 0) best = lane
+    }
+    return best
+  }
+
+  /** Returns whether anything starts. */
+  #dispatch(now: number): boolean {
+    if (!this.#dispatching && this.#loop.hasRoom(now) && this.#next(now)) void this.#startWhileRoom()
+    return this.#dispatching
+  }
+
+  async #startWhileRoom(): Promise<void> {
+    this.#dispatching = true
+    // Refusals and answers that are under way go out first, and are not charged to the next to start.
+    await microtasks()
+    let now = this.#clock.now()
+    for (let lane = this.#next(now); lane && this.#loop.hasRoom(now); lane = this.#next(now)) {
+      const startedAt = now
+      this.#tally.waiting--
+      const line = lane.lines[lane.rank] as Line<Waiting>
+      line.serve().finish(this.#start(lane, line, now))
+      await microtasks()
+      now = this.#clock.now()
+      this.#loop.spend(now - startedAt, now)
+      this.#spentMs = lane.spentMs
+      lane.spentMs += now - startedAt + lane.tailMs
+    }
+    this.#dispatching = false
+  }
+}
+
+async function microtasks(): Promise<void> {
+  for (let count = 0; count < MICROTASKS_TO_START; count++) await undefined
+}

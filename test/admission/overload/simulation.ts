@@ -1,0 +1,140 @@
+// A Node process on virtual time: timers, a poll that accepts one connection per turn, immediates, and a CPU
+// that only moves the clock. The gate under test is the real one. The same seed gives the same run.
+
+import { watchfulOverload } from '../../../src/admission/overload/overload.js'
+import { percentiles } from '../../../src/ladder/load/outcomes.js'
+import { poissonGapMs, seededRandom } from '../../../src/ladder/load/random.js'
+
+const COST_MS = { turn: 0.004, accept: 0.06, read: 0.02, answer: 0.02 }
+const TIMEOUT_MS = 500
+
+/** Lets every promise settle that can. */
+const settle = () => new Promise((resolve) => queueMicrotask(() => process.nextTick(resolve)))
+
+class Machine {
+  time = 0
+  timers = []
+  immediates = []
+  now = () => this.time
+  wall = this.now
+
+  constructor(seed) {
+    this.random = seededRandom(seed)
+  }
+
+  after(ms, callback) {
+    const timer = { at: this.time + ms, callback }
+    if (ms === 0) this.immediates.push(timer)
+    // The gate's longest wait is tested on a manual clock; here it would only lengthen the list.
+    else if (ms !== 5000)
+      this.timers.splice(this.timers.findLastIndex(({ at }) => at <= timer.at) + 1, 0, timer)
+    return () => (timer.callback = undefined)
+  }
+
+  compute(ms) {
+    this.time += ms
+  }
+
+  sleep(ms) {
+    return new Promise((resolve) => this.after(Math.max(ms, 0.01), resolve))
+  }
+
+  exponential(meanMs) {
+    return poissonGapMs(this.random, 1000 / meanMs)
+  }
+
+  /** A dependency that serves `size` calls at a time, first come first served. */
+  pool(size) {
+    const freeAt = Array(size).fill(0)
+    return (ms) => {
+      const index = freeAt.indexOf(Math.min(...freeAt))
+      freeAt[index] = Math.max(freeAt[index], this.time) + ms
+      return this.sleep(freeAt[index] - this.time)
+    }
+  }
+
+  async fire(callbacks) {
+    for (const timer of callbacks) {
+      timer.callback?.()
+      await settle()
+    }
+  }
+}
+
+/**
+ * `build(machine)` returns the streams of requests, by name: `{ rate, handle, route, priority, key, fresh }`.
+ * `rate` is per second, or a function of the time; `at` lists arrival times instead.
+ */
+export async function simulate(build, { durationMs = 6000, seed = 1, seesConnections = true } = {}) {
+  const machine = new Machine(seed)
+  const gate = watchfulOverload({ clock: machine })
+  const requests = Object.entries(build(machine))
+    .flatMap(([name, stream]) =>
+      arrivals(stream, durationMs, machine.random).map((at) => ({ name, stream, at })),
+    )
+    .sort((a, b) => a.at - b.at)
+
+  async function serve(request) {
+    const { route = request.name, priority, key, handle } = request.stream
+    machine.compute(COST_MS.read)
+    if (seesConnections) gate.see(request.stream.fresh ?? false)
+    let entry = gate.enter({ route, priority, key: key?.() })
+    if (entry instanceof Promise) entry = await entry
+    if (entry.ok) {
+      await handle()
+      entry.release()
+    }
+    machine.compute(COST_MS.answer)
+    request.tookMs = machine.time - request.at
+    request.ok = entry.ok
+  }
+
+  const backlog = []
+  let accepted
+  let next = 0
+  while (machine.time < durationMs + TIMEOUT_MS) {
+    machine.compute(COST_MS.turn)
+    const { timers } = machine
+    const pending = timers.findIndex(({ at }) => at > machine.time)
+    if (pending !== 0) await machine.fire(timers.splice(0, pending < 0 ? timers.length : pending))
+    if (!machine.immediates.length && !backlog.length && !accepted) {
+      const wakeAt = Math.min(timers[0]?.at ?? Infinity, requests[next]?.at ?? durationMs + TIMEOUT_MS)
+      machine.time = Math.max(machine.time, wakeAt)
+    }
+    const readable = accepted ? [accepted] : []
+    for (; requests[next]?.at <= machine.time; next++) {
+      ;(requests[next].stream.fresh ? backlog : readable).push(requests[next])
+    }
+    accepted = backlog.shift()
+    if (accepted) machine.compute(COST_MS.accept)
+    await machine.fire(readable.map((request) => ({ callback: () => serve(request) })))
+    await machine.fire(machine.immediates.splice(0))
+  }
+
+  /** What became of the requests that arrived in a period; by default the last two thirds of the run. */
+  return (name, fromMs = durationMs / 3, toMs = durationMs) => {
+    const asked = requests.filter((r) => (!name || r.name === name) && r.at >= fromMs && r.at < toMs)
+    const inTime = asked.filter(({ tookMs }) => tookMs <= TIMEOUT_MS)
+    const good = inTime.filter(({ ok }) => ok)
+    return {
+      goodput: (1000 * good.length) / (toMs - fromMs),
+      served: good.length / asked.length,
+      refused: asked.filter(({ ok }) => ok === false).length / asked.length,
+      timedOut: 1 - inTime.length / asked.length,
+      p99Ms: percentiles(
+        asked.filter(({ ok }) => ok).map(({ tookMs }) => tookMs),
+        0.99,
+      )[0],
+    }
+  }
+}
+
+function arrivals({ rate, at = [] }, durationMs, random) {
+  const times = [...at]
+  for (let time = 0; rate; ) {
+    time += poissonGapMs(random, rate.call ? rate(time) : rate)
+    if (time >= durationMs) break
+    times.push(time)
+  }
+  return times
+}
