@@ -23,6 +23,22 @@ export interface Venue {
   keep(table: Table, wakeAt: number | null): void
 }
 
+const TOLERATED_REFUSALS = 50
+
+export const dismiss = (viewer: Viewer): void => viewer.close(CLOSE.tableClosed, 'This table has closed.')
+
+/** Answers a message that was over the rate. `refusals` counts the socket's so far: refusing is not free either. */
+export function slowDown(viewer: Viewer, refusals: number, retryAfterMs: number | undefined): void {
+  if (refusals > TOLERATED_REFUSALS) viewer.close(CLOSE.tooManyMessages, 'Too many messages.')
+  else
+    viewer.send({
+      type: 'error',
+      code: 'rate_limited',
+      detail: 'Too many messages; slow down.',
+      retryAfterMs,
+    })
+}
+
 export class Room {
   constructor(
     public table: Table,
@@ -69,7 +85,7 @@ export class Room {
     this.table = table
     this.venue.keep(table, wakeAt)
     for (const viewer of this.venue.viewers()) {
-      if (table.closed) viewer.close(CLOSE.tableClosed, 'This table has closed.')
+      if (table.closed) dismiss(viewer)
       else this.show(viewer)
     }
   }

@@ -1,0 +1,87 @@
+// The poker server on Node. A mistake in the settings ends it with one line; SIGTERM lets running requests finish.
+
+import type { Server } from 'node:http'
+import { availableParallelism } from 'node:os'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { fileURLToPath } from 'node:url'
+import { createAdaptorServer } from '@hono/node-server'
+import { unusedEnv } from 'hono-spillway'
+import Tinypool from 'tinypool'
+import type { GateStats } from '../protocol.js'
+import { pokerApp } from '../server/app.js'
+import { readBounds } from '../server/bounds.js'
+import type { Host } from '../server/host.js'
+import { type Env, readSettings, setting } from '../server/settings.js'
+import { listen } from './address.js'
+import { readEnvFile } from './env-file.js'
+import { publicFiles } from './files.js'
+import { memoryLobby } from './lobby.js'
+import { closeAll, socketServer } from './sockets.js'
+
+const DRAIN_MS = 10_000
+const GOODBYE_MS = 1000
+
+async function start(): Promise<void> {
+  const env = { ...readEnvFile('.env'), ...process.env }
+  const cores = availableParallelism()
+  // One core is left to the event loop.
+  const bounds = readBounds(env, Math.min(4, Math.max(1, cores - 1)))
+  const settings = readSettings(env)
+  const pool = new Tinypool({
+    filename: new URL('solver-worker.js', import.meta.url).href,
+    minThreads: 1,
+    maxThreads: Math.max(1, Math.min(bounds.cpu.max, cores)),
+    idleTimeout: 60_000,
+  })
+  const host: Host = {
+    lobby: memoryLobby(),
+    solve: (question) => pool.run(question),
+    file: publicFiles(fileURLToPath(new URL('public', import.meta.url))),
+  }
+  const { app, protection, stats } = pokerApp(host, bounds, settings)
+  const sockets = socketServer()
+  const server = createAdaptorServer({ fetch: app.fetch, websocket: { server: sockets } }) as Server
+  const url = await listen(server, env)
+
+  let stopping = false
+  async function stop(): Promise<void> {
+    if (stopping) return
+    stopping = true
+    console.log('Stopping: running requests may finish.')
+    // The port stays open meanwhile, so that a load balancer sees readiness fail.
+    await Promise.race([protection.drain(), sleep(DRAIN_MS)])
+    const closed = new Promise((resolve) => server.close(resolve))
+    await Promise.race([Promise.all([closeAll(sockets), closed]), sleep(GOODBYE_MS)])
+    process.exit(0)
+  }
+  process.on('SIGTERM', stop).on('SIGINT', stop)
+  console.log(banner(env, stats().gates, url))
+}
+
+function banner(env: Env, gates: GateStats[], url: string): string {
+  const width = Math.max(...gates.map(({ label }) => label.length)) + 2
+  const proxies = setting(env, 'TRUSTED_PROXIES')
+  const shared = setting(env, 'REDIS_URL')
+  const warnings = unusedEnv(env).map(
+    ({ name, nearest }) => `Warning: ${name} is not a setting, and was ignored. Did you mean ${nearest}?`,
+  )
+  if (shared && !setting(env, 'SESSION_SECRET')) {
+    warnings.push('Warning: replicas accept each other’s sessions only if they share a SESSION_SECRET.')
+  }
+  return [
+    'Spillway poker',
+    '',
+    ...gates.map(({ kind, label, policy }) => `  ${kind.padEnd(11)}${label.padEnd(width)}${policy}`),
+    '',
+    `Rates and the quota are counted in ${shared ? 'Redis' : 'memory'}. Trusted proxies: ${proxies ?? 'none'}.`,
+    ...warnings,
+    '',
+    `Watch ${url}/dashboard`,
+    `Play at ${url}`,
+  ].join('\n')
+}
+
+await start().catch((error: Error) => {
+  console.error(`The poker server cannot start: ${error.message}`)
+  process.exit(1)
+})

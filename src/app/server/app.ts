@@ -1,0 +1,95 @@
+// Every limit of the poker server, and where each one sits. The numbers are in bounds.ts.
+
+import { type Context, Hono } from 'hono'
+import {
+  admit,
+  defaultExemptions,
+  keep,
+  metrics,
+  protect,
+  quota,
+  rate,
+  readiness,
+  slots,
+  socketLimit,
+} from 'hono-spillway'
+import { equityBody, sessionBody, smallBody, tableBody } from './bodies.js'
+import type { Bounds } from './bounds.js'
+import type { Host } from './host.js'
+import { oddsRoutes } from './odds.js'
+import { PAGE_PATHS, pages } from './pages.js'
+import { notFound, onError } from './problem.js'
+import { type GuestEnv, sessions } from './session.js'
+import type { Settings } from './settings.js'
+import { statsFeed } from './stats.js'
+import { tableRoutes } from './tables.js'
+
+export function pokerApp(host: Host, bounds: Bounds, settings: Settings) {
+  const { store } = host
+
+  // Pace: the address pays for every request, and its session pays too. Capacity: overload sheds by priority.
+  const protection = protect({
+    ...bounds.requests,
+    rateLimit: { ...bounds.requests.rateLimit, store },
+    exempt: [...defaultExemptions, ...PAGE_PATHS, '/api/stats'],
+    priority,
+  })
+  const messages = rate(bounds.messages)
+  // Allowance.
+  const odds = quota({ ...bounds.odds, store })
+  // Capacity, counted in the things that are scarce.
+  const tables = slots({
+    ...bounds.tables,
+    reason: 'server_full',
+    detail: 'No room for a new table; you can still join one.',
+  })
+  const sockets = slots({
+    ...bounds.sockets,
+    reason: 'server_full',
+    detail: 'No room for another connection.',
+  })
+  const cpu = slots({ ...bounds.cpu, detail: 'Too many people are asking for their odds just now.' })
+
+  const session = sessions(settings)
+  const table = tableRoutes(host.lobby, bounds.timing)
+  const equity = oddsRoutes(host, odds)
+  const gates = [...protection.gates, messages, odds, tables, sockets, cpu]
+  const stats = statsFeed(bounds, gates)
+
+  const app = new Hono<GuestEnv>().notFound(notFound).onError(onError)
+  app.use(settings.address, protection)
+
+  app.get('/health', (c) => c.text('ok'))
+  app.get('/ready', readiness(protection))
+  app.get('/metrics', metrics(...gates))
+  app.get('/api/stats', (c) => c.json(stats(), 200, { 'Cache-Control': 'no-store' }))
+  app.route('/', pages(host))
+
+  app.use('/api/*', session.sameOrigin).post('/api/*', smallBody)
+  app.post('/api/session', sessionBody, session.start)
+  app.use('/api/tables/*', session.required).use('/api/equity', session.required)
+
+  app.get('/api/tables', table.list)
+  // Take the permit, then create, then keep it: the table releases it when it closes.
+  app.post('/api/tables', tableBody, admit(tables), (c) => table.open(c, c.var.body.bots, keep(c, tables)))
+  // A seat is not the scarce thing, so joining works when no table can be opened.
+  app.post('/api/tables/:id/seats', table.join)
+  app.get('/api/tables/:id/socket', table.exists, socketLimit(sockets), table.connect(messages))
+
+  app.get('/api/equity', equity.allowance)
+  app.post(
+    '/api/equity',
+    equityBody, // first, so that a slow upload holds no permit
+    admit<GuestEnv>(odds, { key: (c) => c.var.guest.id, refundWhen: (c) => !c.res.ok }),
+    admit(cpu),
+    equity.solve,
+  )
+
+  return { app, protection, stats }
+}
+
+/** Play at a running table outranks everything, and opening a new one gives way first. */
+function priority({ req }: Context) {
+  if (req.path.startsWith('/api/tables/')) return 'critical'
+  return req.method === 'POST' && req.path !== '/api/session' ? 'sheddable' : 'normal'
+}

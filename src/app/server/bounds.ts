@@ -1,0 +1,34 @@
+// Every number that the demo is held to. An operator can move each one with SPILLWAY_<NAME>_<OPTION>.
+
+import { fromEnv } from 'hono-spillway'
+import { DEFAULT_TIMING } from '../table/state.js'
+import { SESSION_COOKIE } from './session.js'
+
+const NEVER_ZERO = /^SPILLWAY_\w+_(WINDOW|DEADLINE|ACTION|GRACE|IDLE)_MS$/
+
+export type Bounds = ReturnType<typeof readBounds>
+
+/** `threads` is how many odds the host can work out at once. */
+export function readBounds(env: object, threads: number) {
+  for (const [variable, value] of Object.entries(env)) {
+    if (NEVER_ZERO.test(variable) && /^0+$/.test(value))
+      throw new Error(`${variable} is 0; it must be above 0`)
+  }
+  const session = { cookie: SESSION_COOKIE, limit: 240, windowMs: 60_000 }
+  const { name, ...timing } = fromEnv(env, { name: 'game', ...DEFAULT_TIMING })
+  return {
+    requests: fromEnv(env, {
+      name: 'requests',
+      deadlineMs: 10_000,
+      maxInFlight: 1024,
+      rateLimit: { name: 'address', limit: 600, windowMs: 60_000, session },
+    }),
+    messages: fromEnv(env, { name: 'messages', limit: 10, windowMs: 1000, burst: 20 }),
+    odds: fromEnv(env, { name: 'odds', limit: 100, period: 'day' }),
+    // These two maxima come from `npm run demo:ladder`; docs/demo.md has the run.
+    tables: fromEnv(env, { name: 'tables', max: 1000, maxPerKey: 10 }),
+    sockets: fromEnv(env, { name: 'sockets', max: 6000, maxPerKey: 20 }),
+    cpu: fromEnv(env, { name: 'cpu', max: threads, maxWaitMs: 500, maxQueue: 16 }),
+    timing,
+  }
+}

@@ -1,0 +1,29 @@
+// All that the demo needs from the platform it runs on. The routes, rules and pages know nothing else about it.
+
+import type { Context } from 'hono'
+import type { Gate, Permit, Store } from 'hono-spillway'
+import type { Equity, EquityQuestion, TableSummary } from '../protocol.js'
+import type { Guest, Table } from '../table/state.js'
+
+type Eventually<T> = T | Promise<T>
+
+export interface Lobby {
+  /** Runs the table in a `Room`, and releases the permit when it closes. */
+  open(table: Table, permit: Permit): Eventually<void>
+  list(): Eventually<TableSummary[]>
+  has(id: string): Eventually<boolean>
+  /** The seat; `null` if people have them all; `undefined` if there is no such table. */
+  join(id: string, guest: Guest): Eventually<number | null | undefined>
+  /** Answers an upgrade, and meters the socket's messages with `messages`. */
+  connect(c: Context, id: string, guest: Guest, messages: Gate): Eventually<Response>
+}
+
+export interface Host {
+  lobby: Lobby
+  /** Must not hold up the event loop for long. */
+  solve(question: Required<EquityQuestion>): Promise<Equity>
+  /** A file of the built public folder, such as `/index.html` or `/assets/table.js`. */
+  file(path: string): Eventually<Response | undefined>
+  /** Where rates and the quota are counted. Default: this process's memory. */
+  store?: Store
+}

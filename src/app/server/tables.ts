@@ -1,0 +1,54 @@
+// The table routes. Limits are not their business: by the time one runs, its request has been let in.
+
+import type { Context, MiddlewareHandler } from 'hono'
+import type { Gate, Permit } from 'hono-spillway'
+import { SEATS, type TableSummary } from '../protocol.js'
+import { secureRandom } from '../rules/cards.js'
+import { newTable, type Timing } from '../table/state.js'
+import type { Lobby } from './host.js'
+import { problem } from './problem.js'
+import type { GuestEnv } from './session.js'
+
+const MOST_LISTED = 50
+
+const isFull = (table: TableSummary): number => Number(table.people === SEATS)
+const idOf = (c: Context): string => c.req.param('id') ?? ''
+const gone = (c: Context): Response => problem(c, 'no_such_table', 'This table has closed, or never existed.')
+
+export function tableRoutes(lobby: Lobby, timing: Timing) {
+  return {
+    async list(c: Context): Promise<Response> {
+      const all = await lobby.list()
+      const tables = all.toSorted((a, b) => isFull(a) - isFull(b)).slice(0, MOST_LISTED)
+      return c.json({ tables, total: all.length })
+    },
+
+    /** The table holds `permit` for as long as it lives. */
+    async open(c: Context, bots: number, permit: Permit): Promise<Response> {
+      const id = crypto.randomUUID().slice(-12)
+      try {
+        await lobby.open(newTable(id, bots, timing, { now: Date.now(), random: secureRandom }), permit)
+      } catch (error) {
+        permit.release()
+        throw error
+      }
+      return c.json({ id }, 201, { Location: `/tables/${id}` })
+    },
+
+    async join(c: Context<GuestEnv>): Promise<Response> {
+      const seat = await lobby.join(idOf(c), c.var.guest)
+      if (seat === undefined) return gone(c)
+      if (seat === null)
+        return problem(c, 'table_full', 'Every seat at this table is taken. You can still watch.')
+      return c.json({ seat }, 201)
+    },
+
+    exists: (async (c, next) => ((await lobby.has(idOf(c))) ? next() : gone(c))) satisfies MiddlewareHandler,
+
+    /** A plain GET has passed the same gates as an upgrade would, which is all that its sender wanted to know. */
+    connect: (messages: Gate) => (c: Context<GuestEnv>) =>
+      c.req.header('Upgrade')?.toLowerCase() === 'websocket'
+        ? lobby.connect(c, idOf(c), c.var.guest, messages)
+        : c.body(null, 204),
+  }
+}

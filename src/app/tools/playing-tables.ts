@@ -1,0 +1,90 @@
+// Full tables of clients that play without end, and the time each waits from its move to the table's answer.
+// The wait counts from when the move was due, so a stalled client cannot hide a stalled server.
+
+import { once } from 'node:events'
+import { setTimeout as sleep } from 'node:timers/promises'
+import type WebSocket from 'ws'
+import { type Measurement, Outcomes } from '../../ladder/climb.js'
+import { percentiles } from '../../ladder/load/outcomes.js'
+import type { ClientMessage, LegalMoves, Move, ServerMessage } from '../protocol.js'
+import { inBatches } from './command.js'
+import type { Guest } from './guest.js'
+
+const MEAN_THINK_MS = 1000
+
+export class PlayingTables {
+  private readonly tables: WebSocket[][] = []
+  private readonly unanswered = new Map<WebSocket, number>()
+  private outcomes = new Outcomes()
+  private lagsMs: number[] = []
+
+  /** The same guests sit at every table. */
+  constructor(private readonly guests: [Guest, ...Guest[]]) {}
+
+  async resize(count: number, signal: AbortSignal): Promise<void> {
+    for (const socket of this.tables.splice(count).flat()) {
+      this.unanswered.delete(socket)
+      socket.removeAllListeners('message').removeAllListeners('close').terminate()
+    }
+    await inBatches(this.tables.length, count, signal, async () => {
+      const id = await this.guests[0].openTable(0)
+      const sockets: WebSocket[] = []
+      this.tables.push(sockets)
+      for (const guest of this.guests) {
+        await guest.sit(id)
+        const socket = guest.socket(id)
+        sockets.push(socket)
+        this.play(socket)
+        await once(socket, 'open')
+      }
+    })
+  }
+
+  async measure(durationMs: number, budgetMs: number, signal: AbortSignal): Promise<Measurement> {
+    this.outcomes = new Outcomes()
+    this.lagsMs = []
+    await sleep(durationMs, undefined, { signal })
+    for (const dueAt of this.unanswered.values()) {
+      if (performance.now() - dueAt > 5 * budgetMs) this.outcomes.add('timedOut')
+    }
+    const [lagMs = 0] = percentiles(this.lagsMs, 0.99)
+    return { ...this.outcomes.summary(durationMs), generatorBehind: lagMs > budgetMs / 2 }
+  }
+
+  private play(socket: WebSocket): void {
+    let lastTurn = 0
+    const send = (message: ClientMessage): void => socket.send(JSON.stringify(message))
+    socket.on('error', () => {}).on('close', () => this.outcomes.add('error'))
+    socket.on('message', (data: Buffer) => {
+      const dueAt = this.unanswered.get(socket)
+      if (dueAt !== undefined) {
+        this.unanswered.delete(socket)
+        this.outcomes.add(data.includes('"type":"error"') ? 400 : 200, performance.now() - dueAt)
+      }
+      // Parsing every view would make the clients slower than the server that they measure.
+      if (data.includes('"canRebuy":false,"legal":null')) return
+      const message: ServerMessage = JSON.parse(data.toString())
+      if (message.type !== 'table') return
+      const { you, hand } = message.table
+      if (you?.canRebuy) send({ type: 'rebuy' })
+      if (!you?.legal || !hand?.turn || hand.turn.id === lastTurn) return
+      lastTurn = hand.turn.id
+      const move = choose(you.legal)
+      const thinkMs = MEAN_THINK_MS * (0.5 + Math.random())
+      const moveAt = performance.now() + thinkMs
+      setTimeout(() => {
+        if (socket.readyState !== socket.OPEN) return
+        this.lagsMs.push(performance.now() - moveAt)
+        this.unanswered.set(socket, Math.min(moveAt, performance.now()))
+        send({ type: 'act', turn: lastTurn, ...move })
+      }, thinkMs).unref()
+    })
+  }
+}
+
+function choose({ call, raise }: LegalMoves): Move {
+  const roll = Math.random()
+  if (raise && roll < 0.1) return { action: 'raise', to: raise.min }
+  if (call === 0) return { action: 'check' }
+  return { action: roll > 0.7 ? 'fold' : 'call' }
+}
