@@ -22,7 +22,7 @@ if (existsSync(join(out, 'solver-worker.js'))) rmSync(assets, { recursive: true,
 mkdirSync(assets, { recursive: true })
 if (!existsSync(join(out, 'package.json'))) writeFileSync(join(out, 'package.json'), '{ "type": "module" }\n')
 for (const file of filesIn('public')) {
-  const target = file.endsWith('.html') ? join(out, 'public', file) : join(assets, file)
+  const target = join(file.endsWith('.html') || file === 'assets' ? join(out, 'public') : assets, file)
   cpSync(join(app, 'public', file), target, { recursive: true })
 }
 

@@ -17,6 +17,8 @@ export class PlayingTables {
   private readonly unanswered = new Map<WebSocket, number>()
   private outcomes = new Outcomes()
   private lagsMs: number[] = []
+  /** Nobody moves while tables are being seated. */
+  private paused = false
 
   /** The same guests sit at every table. */
   constructor(private readonly guests: [Guest, ...Guest[]]) {}
@@ -26,18 +28,17 @@ export class PlayingTables {
       this.unanswered.delete(socket)
       socket.removeAllListeners('message').removeAllListeners('close').terminate()
     }
+    this.paused = true
     await inBatches(this.tables.length, count, signal, async () => {
-      const id = await this.guests[0].openTable(0)
+      const id = await insist(() => this.guests[0].openTable(0))
       const sockets: WebSocket[] = []
       this.tables.push(sockets)
       for (const guest of this.guests) {
-        await guest.sit(id)
-        const socket = guest.socket(id)
-        sockets.push(socket)
-        this.play(socket)
-        await once(socket, 'open')
+        await insist(() => guest.sit(id))
+        sockets.push(await insist(() => this.play(guest.socket(id))))
       }
     })
+    this.paused = false
   }
 
   async measure(durationMs: number, budgetMs: number, signal: AbortSignal): Promise<Measurement> {
@@ -51,7 +52,7 @@ export class PlayingTables {
     return { ...this.outcomes.summary(durationMs), generatorBehind: lagMs > budgetMs / 2 }
   }
 
-  private play(socket: WebSocket): void {
+  private async play(socket: WebSocket): Promise<WebSocket> {
     let lastTurn = 0
     const send = (message: ClientMessage): void => socket.send(JSON.stringify(message))
     socket.on('error', () => {}).on('close', () => this.outcomes.add('error'))
@@ -70,15 +71,36 @@ export class PlayingTables {
       if (!you?.legal || !hand?.turn || hand.turn.id === lastTurn) return
       lastTurn = hand.turn.id
       const move = choose(you.legal)
-      const thinkMs = MEAN_THINK_MS * (0.5 + Math.random())
-      const moveAt = performance.now() + thinkMs
-      setTimeout(() => {
-        if (socket.readyState !== socket.OPEN) return
-        this.lagsMs.push(performance.now() - moveAt)
-        this.unanswered.set(socket, Math.min(moveAt, performance.now()))
-        send({ type: 'act', turn: lastTurn, ...move })
-      }, thinkMs).unref()
+      this.think(socket, () => send({ type: 'act', turn: lastTurn, ...move }))
     })
+    await once(socket, 'open')
+    return socket
+  }
+
+  private think(socket: WebSocket, act: () => void): void {
+    const thinkMs = MEAN_THINK_MS * (0.5 + Math.random())
+    const moveAt = performance.now() + thinkMs
+    setTimeout(() => {
+      if (socket.readyState !== socket.OPEN) return
+      if (this.paused) return this.think(socket, act)
+      this.lagsMs.push(performance.now() - moveAt)
+      this.unanswered.set(socket, Math.min(moveAt, performance.now()))
+      act()
+    }, thinkMs).unref()
+  }
+}
+
+/** Seating thousands at once is an overload of its own, which the server is right to shed. */
+async function insist<T>(attempt: () => Promise<T>): Promise<T> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await attempt()
+    } catch (error) {
+      const { code, message } = error as NodeJS.ErrnoException
+      if (code === 'EMFILE') throw new Error('out of file descriptors; raise ulimit -n, or lower --max')
+      if (tries === 20 || !/\b503\b/.test(message)) throw error
+      await sleep(20 * tries)
+    }
   }
 }
 
