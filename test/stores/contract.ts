@@ -25,9 +25,9 @@ const HOUR = 60 * MINUTE
  * the store need not be emptied.
  */
 export function storeContract(open) {
-  let clock
-  let store
-  let run
+  let clock = manualClock(START_MS)
+  let store = {}
+  let run = ''
   const pending = new Set()
 
   beforeEach(async () => {

@@ -1,0 +1,71 @@
+// The user's client, as the store needs it. The store adds one command to it and changes nothing else. It
+// sends only while the client is ready, so nothing of ours waits in the offline queue to run after an outage.
+
+import type { Cluster, Redis } from 'ioredis'
+import { hashKey } from '../../keys.js'
+import { SCRIPT } from './script.js'
+
+type Command = (args: string[]) => Promise<(number | string)[]>
+
+const SLOTS = 16_384
+
+/** The cluster slot of a key that has a hash tag: CRC-16/XMODEM of the tag. */
+function slotOf(key: string): number {
+  const open = key.indexOf('{')
+  let crc = 0
+  for (const byte of Buffer.from(key.slice(open + 1, key.indexOf('}', open)))) {
+    crc ^= byte << 8
+    for (let bit = 0; bit < 8; bit++) crc = ((crc << 1) ^ (crc & 0x8000 ? 0x1021 : 0)) & 0xffff
+  }
+  return crc % SLOTS
+}
+
+export class Connection {
+  readonly isCluster: boolean
+  readonly #client: Redis | Cluster
+  readonly #command: Command
+  #whenReady: (() => void) | undefined
+
+  constructor(
+    client: Redis | Cluster,
+    readonly prefix: string,
+  ) {
+    // Named after the script, so that two releases can share a client. ioredis reloads it after a flush.
+    const name = `spillway_${hashKey(SCRIPT).slice(0, 12)}`
+    client.defineCommand(name, { lua: SCRIPT })
+    this.#command = (Reflect.get(client, name) as Command).bind(client)
+    this.#client = client
+    this.isCluster = client.isCluster
+  }
+
+  get status(): string {
+    return this.#client.status
+  }
+
+  /** Calls back when the client is next ready, and connects a lazy one, as any command would. */
+  whenReady(callback: () => void): void {
+    if (!this.#whenReady) {
+      this.#client.once('ready', () => {
+        const latest = this.#whenReady
+        this.#whenReady = undefined
+        latest?.()
+      })
+    }
+    this.#whenReady = callback
+    if (this.status === 'wait') this.#client.connect().catch(() => {})
+  }
+
+  /** The address of the cluster node that holds a key; on one Redis, nothing. */
+  nodeOf(key: string): string {
+    if (!this.isCluster) return ''
+    const { slots, options } = this.#client as Cluster
+    return slots[slotOf((options.keyPrefix ?? '') + this.prefix + key)]?.[0] ?? ''
+  }
+
+  run(keys: readonly string[], args: readonly string[]): Promise<(number | string)[]> {
+    const all = [`${keys.length}`]
+    for (const key of keys) all.push(this.prefix + key)
+    all.push(...args)
+    return this.#command(all)
+  }
+}

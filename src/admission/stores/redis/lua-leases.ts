@@ -1,0 +1,41 @@
+// A pool of leases is one sorted set, so that no part of it can expire or be evicted without the rest. A lease
+// is the member `cost:id` or `cost:id:key`, scored by its end in epoch milliseconds. The totals are the members
+// `*` and `*:key`, scored below zero, so that a grant costs the same however many are held.
+
+export const LEASES_LUA = `
+local function lease(kind, key, member, most, mostPerKey, leaseMs)
+  local nowMs = floor(now / 1000)
+  local function parts(of)
+    local cost, owner = string.match(of, '^(%d+):[^:]*(.*)$')
+    return tonumber(cost), owner
+  end
+  local function held(owner) return -(call('ZSCORE', key, '*' .. owner) or 0) end
+  local function add(owner, units)
+    if tonumber(call('ZINCRBY', key, 0 - units, '*' .. owner)) >= 0 then call('ZREM', key, '*' .. owner) end
+  end
+  local function count(of, sign)
+    local cost, owner = parts(of)
+    add('', sign * cost)
+    if owner ~= '' then add(owner, sign * cost) end
+  end
+  local function drop(of)
+    if call('ZREM', key, of) == 1 then count(of, -1) end
+  end
+  local function extend()
+    call('ZADD', key, nowMs + leaseMs, member)
+    if call('PTTL', key) < leaseMs then call('PEXPIRE', key, leaseMs) end
+  end
+
+  for _, ended in ipairs(call('ZRANGEBYSCORE', key, '(0', nowMs)) do drop(ended) end
+  if kind == 'release' then drop(member); return YES end
+  local exists = call('ZSCORE', key, member)
+  if kind == 'renew' and exists then extend() end
+  if kind == 'renew' or exists then return exists and YES or NO end
+
+  local cost, owner = parts(member)
+  if owner ~= '' and held(owner) + cost > mostPerKey then return KEY_FULL end
+  if held('') + cost > most then return NO end
+  if cost > 0 then extend(); count(member, 1) end
+  return YES
+end
+`

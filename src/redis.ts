@@ -1,0 +1,2 @@
+export type { StoreStatus } from './admission/stores/failover.js'
+export { type RedisStoreOptions, redisStore } from './admission/stores/redis/redis-store.js'

@@ -1,0 +1,29 @@
+// Puts Redis on a test's clock. The script is the real one, with `redis.call` wrapped: TIME answers with two
+// extra arguments, and keys live an hour longer, since real time passes while the test's stands still.
+
+const PRELUDE = `
+local redis = { call = function(command, key, ...)
+  if command == 'TIME' then return { ARGV[#ARGV - 1], ARGV[#ARGV] } end
+  local result = redis.call(command, key, ...)
+  if command == 'SET' or command == 'PEXPIRE' then redis.call('PEXPIRE', key, redis.call('PTTL', key) + 3600000) end
+  return result
+end }
+`
+
+export function onClock(client, clock) {
+  const overrides = {
+    defineCommand(name, { lua }) {
+      client.defineCommand(`${name}_on_clock`, { lua: PRELUDE + lua })
+      overrides[name] = (args) => {
+        const nowUs = Math.round(clock.now() * 1000)
+        return client[`${name}_on_clock`]([...args, Math.floor(nowUs / 1e6), nowUs % 1e6])
+      }
+    },
+  }
+  return new Proxy(client, {
+    get(_, name) {
+      if (Object.hasOwn(overrides, name)) return overrides[name]
+      return typeof client[name] === 'function' ? client[name].bind(client) : client[name]
+    },
+  })
+}
