@@ -1,67 +1,65 @@
 // Measures a route's unloaded latency while it is overloaded, by running it below its knee for a moment.
-// The sample is the first requests to start, not the first to end, which would be the quick ones.
+// The sample is the first requests to start, not the first to end, which would be the quick ones, and the
+// more uneven they are the longer it runs.
 
-import type { Run } from './queueing.js'
+import type { Run } from './slowdown.js'
 
-/** A sample is whole with `most` requests, or with `least` once PATIENCE_MS have passed. */
-const SAMPLE = { least: 6, most: 48 }
-const PATIENCE_MS = 300
+/** A sample needs `usual` requests, or `least` that started over `usualMs`. */
+const SAMPLE = { least: 6, usual: 48, usualMs: 300, longestMs: 1000 }
+/** The standard error of the mean, as a share of it, at which a sample is good enough. */
+const PRECISION = 0.12
 /** The queueing that a limit aims for: enough that the bottleneck never waits for work. */
 const QUEUE_MS = 20
 
 export interface Baseline {
   meanMs: number
+  deviationMs: number
   /** How far above `meanMs` to steer. */
   slackMs: number
 }
 
 export class Probe {
-  readonly #sample: Run[] = []
-  #whole = false
-
+  /** When the first request started under this probe's limit. */
+  beganAt: number | undefined
   baseline: Baseline | undefined
-  readonly #given: boolean
-
-  constructor(public fullThroughput: number | undefined) {
-    this.#given = fullThroughput !== undefined
-  }
-
-  drained(window: { throughput(now: number): number }, now: number): void {
-    if (!this.#given) this.fullThroughput = window.throughput(now)
-  }
-
-  /** When the first request started under this limit. */
-  get beganAt(): number | undefined {
-    return this.#sample[0]?.startedAt
-  }
+  readonly #unread: Run[] = []
+  #count = 0
+  #totalMs = 0
+  #totalSquares = 0
 
   start(run: Run): void {
-    if (this.#whole) return
-    const count = this.#sample.push(run)
-    const patient = run.startedAt - (this.beganAt as number) < PATIENCE_MS
-    this.#whole = count >= (patient ? SAMPLE.most : SAMPLE.least)
+    this.beganAt ??= run.startedAt
+    if (!this.baseline) this.#unread.push(run)
   }
 
-  /** The result, once every request of the sample has ended or is older than `stuckMs`. */
-  read(now: number, stuckMs: number): Baseline | undefined {
-    const awaited = (run: Run): boolean => run.tookMs === Infinity && now - run.startedAt < stuckMs
-    if (this.baseline) return this.baseline
-    if (!this.#whole || this.#sample.some(awaited)) return undefined
-    this.baseline = baselineOf(this.#sample.map((run) => Math.min(run.tookMs, stuckMs)))
-    return this.baseline
+  /** Reads the requests that have ended, or are older than `stuckMs`, until there is a baseline. */
+  read(now: number, stuckMs: number): void {
+    while (!this.baseline) {
+      const run = this.#unread[0]
+      if (!run || (run.tookMs === Infinity && now - run.startedAt < stuckMs)) return
+      this.#unread.shift()
+      const tookMs = Math.min(run.tookMs, stuckMs)
+      this.#count++
+      this.#totalMs += tookMs
+      this.#totalSquares += tookMs ** 2
+      this.#conclude(run.startedAt - (this.beganAt as number))
+    }
+  }
+
+  #conclude(spanMs: number): void {
+    const count = this.#count
+    if (count < (spanMs < SAMPLE.usualMs ? SAMPLE.usual : SAMPLE.least)) return
+    const meanMs = Math.max(0.01, this.#totalMs / count)
+    const deviationMs = Math.sqrt(Math.max(0, this.#totalSquares / count - meanMs ** 2))
+    if (deviationMs / Math.sqrt(count) > PRECISION * meanMs && spanMs < SAMPLE.longestMs) return
+    this.baseline = { meanMs, deviationMs, slackMs: slackMs(meanMs, deviationMs) }
   }
 }
 
 /**
- * slack = QUEUE_MS x mean² / mean of squares  +  deviation / 3
- *
- * The first factor is about the share of requests that reach the bottleneck at all, where a cache answers the
- * others. The second term covers the error of a mean taken from few uneven requests.
+ * Where a cache answers some requests, only a share of them feel the queue: about mean² / mean of squares.
+ * Uneven requests also need a longer queue to keep the bottleneck busy.
  */
-export function baselineOf(latenciesMs: readonly number[]): Baseline {
-  const mean = (values: readonly number[]): number => values.reduce((sum, x) => sum + x, 0) / values.length
-  const meanMs = mean(latenciesMs)
-  const variance = mean(latenciesMs.map((ms) => (ms - meanMs) ** 2))
-  const evenness = variance > 0 ? meanMs ** 2 / (meanMs ** 2 + variance) : 1
-  return { meanMs, slackMs: QUEUE_MS * evenness + Math.sqrt(variance) / 3 }
+function slackMs(meanMs: number, deviationMs: number): number {
+  return (QUEUE_MS * meanMs ** 2) / (meanMs ** 2 + deviationMs ** 2) + deviationMs / 3
 }

@@ -4,19 +4,22 @@
 //
 //   held      The crowd may not grow. That costs no throughput, so a burst or a false alarm loses nothing.
 //   probing   The limit is below the knee, to measure the unloaded latency (probe.ts).
-//   steered   The limit keeps latency a little above that (steering.ts).
+//   steered   The limit keeps latency a little above that (steering.ts). Starts are spread over time too:
+//             requests that start together end together, and all who come between would wait a whole latency.
 
-import { Probe } from './probe.js'
+import { type Baseline, Probe } from './probe.js'
 import type { ProbeRounds, Prober } from './probe-rounds.js'
-import type { Run } from './queueing.js'
 import { RunLog } from './run-log.js'
 import { Running } from './running.js'
-import { Steering, Window } from './steering.js'
+import type { Run } from './slowdown.js'
+import { Steering } from './steering.js'
+import { Window } from './window.js'
 
 /** A probe runs at this share of the knee. */
 const PROBE_DEPTH = 0.7
 /** A route that has refused nobody for this long loses its limit. */
 const CALM_MS = 5000
+const CLAIM_LASTS_MS = 1000
 /** Starts may come this much faster than the limit implies, and this far ahead of an even spread. */
 const SPREAD = { haste: 1.25, burstMs: 20 }
 
@@ -28,6 +31,9 @@ export class RouteLimit implements Prober {
   #window = new Window(0)
   #probe: Probe | undefined
   #steering: Steering | undefined
+  /** Requests per millisecond with the bottleneck full, which a probe has to stay below. */
+  #fullThroughput = 0
+  #draining = false
   #nextStartAt = -Infinity
   #shedAt = -Infinity
   #claim = { value: 1, at: -Infinity }
@@ -47,7 +53,7 @@ export class RouteLimit implements Prober {
 
   hasRoom(now: number): boolean {
     if (!this.#steering && !this.#probe) this.#watch(now)
-    else if (now - this.#shedAt > CALM_MS + 4 * this.serviceMs) this.#open()
+    else if (this.#isCalm(now)) this.#open()
     if (this.limit === Infinity) return true
     if (this.#running.count(now) < this.limit && this.#nextStartAt - now < SPREAD.burstMs) return true
     this.#window.limited = true
@@ -59,8 +65,8 @@ export class RouteLimit implements Prober {
     if (this.#probe) this.#probe.start(run)
     else if (!this.#steering) this.#log.add(run)
     if (this.#steering) {
-      this.#nextStartAt =
-        Math.max(this.#nextStartAt, now) + this.serviceMs / Math.ceil(this.limit) / SPREAD.haste
+      const gapMs = this.serviceMs / Math.ceil(this.limit) / SPREAD.haste
+      this.#nextStartAt = Math.max(this.#nextStartAt, now) + gapMs
     }
     return run
   }
@@ -68,17 +74,9 @@ export class RouteLimit implements Prober {
   end(run: Run, now: number): void {
     this.#running.end(run, now)
     if (this.limit === Infinity) return
-    const window = this.#window
-    window.runs++
-    window.totalMs += run.tookMs
+    this.#window.add(run.tookMs)
     if (this.#probe) this.#readProbe(this.#probe, now)
-    else if (this.#steering && window.isWhole(now)) {
-      this.#window = new Window(now)
-      if (!window.limited) return
-      this.#steering.steer(window, this.#claim.value, now)
-      this.limit = this.#steering.limit
-      if (this.#shedAt >= window.since && this.#steering.isStale(now)) this.#rounds.call(now)
-    }
+    else if (this.#steering) this.#steer(this.#steering, now)
   }
 
   /**
@@ -86,24 +84,35 @@ export class RouteLimit implements Prober {
    * one that bears the longest queue gets the most of it.
    */
   shed(claim: number, now: number): void {
-    if (claim >= this.#claim.value || now - this.#claim.at > 1000) this.#claim = { value: claim, at: now }
+    if (claim >= this.#claim.value || now - this.#claim.at > CLAIM_LASTS_MS)
+      this.#claim = { value: claim, at: now }
     this.#shedAt = now
     if (this.#steering || this.#probe || !this.#window.limited) return
     const crowd = this.#log.queueingCrowd(this.#running.all, now)
     if (crowd === undefined) return
     this.#rounds.call(now)
     this.#rounds.members.add(this)
-    this.#beginProbe(crowd + 1, undefined)
+    this.#fullThroughput = this.#window.throughput(now)
+    this.#probeAt(PROBE_DEPTH * (crowd + 1))
+    this.#draining = true
   }
 
   probe(now: number): void {
-    if (now - this.#shedAt > CALM_MS + 4 * this.serviceMs) this.#open()
-    else if (this.#steering && !this.#probe) this.#beginProbe(this.#steering.knee, this.#steering.throughput)
+    if (this.#isCalm(now)) this.#open()
+    else if (this.#steering && !this.#probe) {
+      this.#fullThroughput = this.#steering.throughput
+      this.#probeAt(PROBE_DEPTH * this.#steering.knee)
+    }
+  }
+
+  #isCalm(now: number): boolean {
+    return now - this.#shedAt > CALM_MS + 4 * this.serviceMs
   }
 
   #watch(now: number): void {
     const queueing = this.#log.queueingCrowd(this.#running.all, now) !== undefined
-    if (queueing === this.limit < Infinity) return
+    const held = this.limit < Infinity
+    if (queueing === held) return
     this.limit = queueing ? this.#running.all : Infinity
     this.#window = new Window(now)
   }
@@ -116,28 +125,40 @@ export class RouteLimit implements Prober {
     this.#rounds.members.delete(this)
   }
 
-  #beginProbe(knee: number, fullThroughput: number | undefined): void {
-    this.limit = Math.max(1, Math.floor(PROBE_DEPTH * knee))
-    this.#probe = new Probe(fullThroughput)
+  #probeAt(limit: number): void {
+    this.limit = Math.max(1, Math.floor(limit))
+    this.#probe = new Probe()
   }
 
   #readProbe(probe: Probe, now: number): void {
-    // The first probe waits for the backlog to drain, which shows what the bottleneck can do.
-    if (probe.beganAt === undefined && !this.#steering && this.#running.count(now) >= this.limit - 1)
-      probe.drained(this.#window, now)
-    const baseline = probe.read(now, this.#running.stuckMs)
-    if (!baseline) return
-    const full = probe.fullThroughput ?? this.#window.throughput(now)
-    if (this.limit > 1 && this.limit / baseline.meanMs > 0.9 * full) return this.#beginProbe(this.limit, full)
-    if (this.#rounds.underWay(probe.beganAt ?? now, now)) return
+    // The first probe has to wait for the backlog to drain, which shows what the bottleneck can do.
+    this.#draining &&= probe.beganAt === undefined
+    if (this.#draining) this.#fullThroughput = this.#window.throughput(now)
+    probe.read(now, this.#running.stuckMs)
+    if (!probe.baseline) return
+    const throughput = this.limit / probe.baseline.meanMs
+    if (this.limit > 1 && throughput > 0.9 * this.#fullThroughput) {
+      this.#fullThroughput = Math.max(this.#fullThroughput, 0.9 * throughput)
+      this.#probeAt(this.limit / 2)
+    } else if (!this.#rounds.underWay(probe.beganAt ?? now, now)) this.#settle(probe.baseline, now)
+  }
+
+  #settle(baseline: Baseline, now: number): void {
+    // After a slowdown the old throughput would put the knee far too high.
+    const most = this.#steering ? 2 * (this.limit + 1) : Infinity
+    this.#steering = new Steering(baseline, Math.min(most, this.#fullThroughput * baseline.meanMs), now)
     this.#probe = undefined
-    this.#steering = new Steering(
-      baseline,
-      full,
-      now,
-      this.#steering ? (this.limit + 1) / PROBE_DEPTH : Infinity,
-    )
     this.limit = this.#steering.limit
     this.#window = new Window(now)
+  }
+
+  #steer(steering: Steering, now: number): void {
+    const window = this.#window
+    if (!window.isWhole(steering.spread, now)) return
+    this.#window = new Window(now)
+    if (!window.limited) return
+    steering.steer(window, this.#claim.value, now)
+    this.limit = steering.limit
+    if (this.#shedAt >= window.since && steering.isStale(now)) this.#rounds.call(now)
   }
 }

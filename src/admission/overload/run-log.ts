@@ -1,7 +1,8 @@
 // A route's recent requests, in order of start. It is bounded, and searched for a queue only when the crowd
 // has grown or some time has passed, so that a healthy route pays next to nothing.
 
-import { LEAST_LATE, queueingCrowd, type Run } from './queueing.js'
+import { queueingCrowd } from './queueing.js'
+import { LEAST_LATE, type Run } from './slowdown.js'
 
 const LENGTH = { least: 1024, most: 8192 }
 const SEARCH_EVERY_MS = { least: 10, most: 100 }

@@ -1,7 +1,7 @@
 // The requests that one route has running. One that has run several times longer than the route's slow
 // requests do is stuck on something else, such as a trickling upload, and stops counting against the limit.
 
-import type { Run } from './queueing.js'
+import type { Run } from './slowdown.js'
 
 /** Each ended request leaves this much weight to those before it. */
 const MEMORY = 63 / 64

@@ -90,7 +90,7 @@ export async function simulate(build, { durationMs = 6000, seed = 1, seesConnect
   }
 
   const backlog = []
-  let accepted
+  let accepted = null
   let next = 0
   while (machine.time < durationMs + TIMEOUT_MS) {
     machine.compute(COST_MS.turn)
