@@ -33,12 +33,12 @@ function move(before: TableView, after: TableView): string | undefined {
   const now = after.seats[turn.seat]
   if (!was || now?.name !== was.name) return
   if (now.status === 'folded' || now.status === 'sitting-out') return `${was.name} folds`
-  const allIn = now.status === 'playing' ? '' : ', all in'
+  const allIn = (paid: number) => (paid === was.stack ? ', all in' : '')
   if (now.bet > highestBet(before)) {
-    return `${was.name} ${now.lastAction === 'bet' ? 'bets' : 'raises to'} ${whole(now.bet)}${allIn}`
+    return `${was.name} ${now.lastAction === 'bet' ? 'bets' : 'raises to'} ${whole(now.bet)}${allIn(now.bet - was.bet)}`
   }
   const owed = Math.min(highestBet(before) - was.bet, was.stack)
-  return owed > 0 ? `${was.name} calls ${whole(owed)}${allIn}` : `${was.name} checks`
+  return owed > 0 ? `${was.name} calls ${whole(owed)}${allIn(owed)}` : `${was.name} checks`
 }
 
 export function story(before: TableView | undefined, after: TableView): Line[] {
