@@ -1,9 +1,10 @@
-// Tables in this process's memory, with one timer each. Every table holds a permit, so the gate bounds this map.
+// Tables in this process's memory, with one timer each. Every table holds a permit, so the gate bounds these maps.
 
 import { upgradeWebSocket } from '@hono/node-server'
 import type { WSEvents } from 'hono/ws'
 import { type Gate, limitMessages } from 'hono-spillway'
 import type { WebSocket } from 'ws'
+import type { TableSummary } from '../protocol.js'
 import type { Lobby } from '../server/host.js'
 import { dismiss, Room, slowDown, type Viewer } from '../table/room.js'
 import { summarise } from '../table/state.js'
@@ -15,6 +16,7 @@ type Running = { room: Room; viewers: Set<Viewer> }
 
 export function memoryLobby(): Lobby {
   const tables = new Map<string, Running>()
+  const summaries = new Map<string, TableSummary>()
   return {
     open(table, permit) {
       const viewers = new Set<Viewer>()
@@ -22,20 +24,22 @@ export function memoryLobby(): Lobby {
       const room: Room = new Room(table, {
         now: Date.now,
         viewers: () => [...viewers],
-        keep(_, wakeAt) {
+        keep(latest, wakeAt) {
           clearTimeout(timer)
           if (wakeAt !== null) {
+            summaries.set(table.id, summarise(latest))
             timer = setTimeout(() => room.wake(), Math.min(wakeAt - Date.now(), LONGEST_TIMER_MS)).unref()
             return
           }
           tables.delete(table.id)
+          summaries.delete(table.id)
           permit.release()
         },
       })
       tables.set(table.id, { room, viewers })
       room.wake()
     },
-    list: () => Array.from(tables.values(), ({ room }) => summarise(room.table)),
+    list: () => [...summaries.values()],
     has: (id) => tables.has(id),
     join: (id, guest) => tables.get(id)?.room.join(guest),
     connect: (c, id, guest, messages) =>

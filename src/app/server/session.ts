@@ -1,37 +1,44 @@
 // A guest is a signed cookie and nothing else: the server stores no session, and any replica that knows the
 // secret can check one. Pages on other origins cannot use it.
 
+import { hmac } from '@noble/hashes/hmac'
+import { sha256 } from '@noble/hashes/sha2'
+import { bytesToHex } from '@noble/hashes/utils'
 import type { Context, MiddlewareHandler } from 'hono'
-import { getSignedCookie, setSignedCookie } from 'hono/cookie'
+import { getCookie, setCookie } from 'hono/cookie'
 import type { Guest } from '../table/state.js'
 import { problem } from './problem.js'
 import type { Settings } from './settings.js'
 
 export const SESSION_COOKIE = 'sid'
+/** Signature, id and name. */
+const TOKEN = /^([\da-f]{64})\.([\da-f-]{36})\.(.+)$/s
 const MONTH_SECONDS = 30 * 86_400
 
 export type GuestEnv = { Variables: { guest: Guest } }
 
 export function sessions({ secret, publicUrl }: Settings) {
-  async function read(c: Context): Promise<Guest | undefined> {
-    const value = await getSignedCookie(c, secret, SESSION_COOKIE)
-    if (!value) return undefined
-    const [id = '', ...name] = value.split(':')
-    return { id, name: name.join(':') }
+  // Web Crypto, and so Hono's signed cookies, would send every request through the thread pool twice.
+  const keyed = hmac.create(sha256, secret)
+  const sign = (text: string): string => bytesToHex(keyed.clone().update(text).digest())
+
+  function read(c: Context): Guest | undefined {
+    const [, signature, id, name] = TOKEN.exec(getCookie(c, SESSION_COOKIE) ?? '') ?? []
+    return signature && id && name && isSame(signature, sign(`${id}.${name}`)) ? { id, name } : undefined
   }
 
-  async function start(c: Context<{ Variables: { body: { name?: string } } }>): Promise<Response> {
-    const known = await read(c)
+  function start(c: Context<{ Variables: { body: { name?: string } } }>): Response {
+    const known = read(c)
     const id = known?.id ?? crypto.randomUUID()
     const name = c.var.body.name || known?.name || `Guest ${id.slice(0, 3).toUpperCase()}`
     const secure = (publicUrl ?? new URL(c.req.url)).protocol === 'https:'
     const options = { httpOnly: true, sameSite: 'Lax', secure, maxAge: MONTH_SECONDS } as const
-    await setSignedCookie(c, SESSION_COOKIE, `${id}:${name}`, secret, options)
+    setCookie(c, SESSION_COOKIE, `${sign(`${id}.${name}`)}.${id}.${name}`, options)
     return c.json({ name }, known ? 200 : 201)
   }
 
   const required: MiddlewareHandler<GuestEnv> = async (c, next) => {
-    const guest = await read(c)
+    const guest = read(c)
     if (!guest) return problem(c, 'no_session', 'Start a session first, with POST /api/session.')
     c.set('guest', guest)
     await next()
@@ -49,4 +56,11 @@ export function sessions({ secret, publicUrl }: Settings) {
   }
 
   return { start, required, sameOrigin }
+}
+
+/** Takes as long wherever two texts of one length differ. */
+function isSame(a: string, b: string): boolean {
+  let difference = a.length ^ b.length
+  for (let at = 0; at < a.length; at++) difference |= a.charCodeAt(at) ^ b.charCodeAt(at)
+  return difference === 0
 }

@@ -11,7 +11,7 @@ import type { GuestEnv } from './session.js'
 
 const MOST_LISTED = 50
 
-const isFull = (table: TableSummary): number => Number(table.people === SEATS)
+const isFull = (table: TableSummary): boolean => table.people === SEATS
 const idOf = (c: Context): string => c.req.param('id') ?? ''
 const gone = (c: Context): Response => problem(c, 'no_such_table', 'This table has closed, or never existed.')
 
@@ -19,7 +19,10 @@ export function tableRoutes(lobby: Lobby, timing: Timing) {
   return {
     async list(c: Context): Promise<Response> {
       const all = await lobby.list()
-      const tables = all.toSorted((a, b) => isFull(a) - isFull(b)).slice(0, MOST_LISTED)
+      const tables = all
+        .filter((table) => !isFull(table))
+        .concat(all.filter(isFull))
+        .slice(0, MOST_LISTED)
       return c.json({ tables, total: all.length })
     },
 

@@ -38,7 +38,7 @@ export async function arrive(
     dial: (onBytes) => connect({ ...target, noDelay: true }).on('data', onBytes),
     timeoutMs: 3000,
     keepAlive: true,
-    maxConnections: localAddress ? 2 : 64,
+    maxConnections: 64,
     onEnd,
   })
   const prepare = (errand: Errand) => prepareRequest(url, { ...ERRANDS[errand], headers: { cookie } }, true)

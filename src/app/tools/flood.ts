@@ -21,7 +21,7 @@ await command({
   flags: {
     seconds: { default: 30, max: 300, help: 'how long the crowd stays' },
     visitors: {
-      default: 2000,
+      default: 1000,
       max: 8000,
       help: `its size, at ${REQUESTS_PER_VISITOR_SECOND} requests a second each`,
     },
@@ -77,7 +77,7 @@ async function statsOf(url: URL): Promise<ServerStats> {
   throw new Error(`The demo is not answering at ${url.origin}. Run npm start in another terminal first.`)
 }
 
-/** Visitors take turns, so none goes over its pace. A schedule that has slipped is skipped, not made up for. */
+/** Visitors take turns, so none goes over its pace. One who still waits, or whose turn has slipped, skips it. */
 async function press(
   crowd: Visitor[],
   durationMs: number,
@@ -96,7 +96,8 @@ async function press(
     else owed = BURST.size * Math.ceil((now - startedAt) / BURST.everyMs) - sent
     for (; owed >= 1; owed--) {
       const { client, requests } = crowd[sent++ % crowd.length] as Visitor
-      client.send(requests[many ? anErrand() : 'odds'], now)
+      if (!many) client.send(requests.odds, now)
+      else if (client.inFlight === 0) client.send(requests[anErrand()], now)
     }
     if (Math.floor(now / 250) > Math.floor(last / 250)) for (const { client } of crowd) client.expire(now)
     last = now
