@@ -1,0 +1,8 @@
+// `hono-spillway/workers`: limits that hold across isolates. It loads only on Cloudflare Workers.
+
+export {
+  type DurableObjectStoreOptions,
+  durableObjectStore,
+} from './admission/stores/durable-object/durable-object-store.js'
+export { SpillwayObject } from './admission/stores/durable-object/spillway-object.js'
+export type { StoreStatus } from './admission/stores/failover.js'

@@ -1,0 +1,42 @@
+import { afterAll, beforeAll, describe, expect } from 'vitest'
+import { storeContract } from '../stores/contract.js'
+import { bundle, startWorkerd } from '../support/workerd.js'
+
+let workerd
+
+/** The store inside workerd, seen from here. Calls made together travel together, and run concurrently there. */
+function storeInWorkerd(clock) {
+  let batch
+  async function send(calls) {
+    await Promise.resolve()
+    batch = undefined
+    const body = JSON.stringify({ nowMs: clock.now(), calls }, (_, value) =>
+      value === Infinity ? '∞' : value,
+    )
+    const { results, failures } = await workerd.json('/', { method: 'POST', body })
+    expect(failures, workerd.output.join('')).toBe(false)
+    return results
+  }
+  const methods = ['decide', 'settle', 'reset', 'acquire', 'renew', 'release'].map((method) => [
+    method,
+    (...args) => {
+      const calls = batch?.calls ?? []
+      batch ??= { calls, results: send(calls) }
+      const index = calls.push([method, ...args]) - 1
+      return batch.results.then((results) => results[index])
+    },
+  ])
+  return { shared: true, clock, stats: () => ({}), ...Object.fromEntries(methods) }
+}
+
+// No store touches Hono, so one major is enough.
+describe.skipIf(process.env.HONO_PACKAGE)('the Durable Object store', () => {
+  beforeAll(async () => {
+    const script = await bundle(new URL('./fixtures/contract-worker.ts', import.meta.url))
+    const durableObjects = { SPILLWAY: { className: 'TimelessObject', useSQLite: true } }
+    workerd = await startWorkerd([{ script, durableObjects }])
+  })
+  afterAll(() => workerd?.stop())
+
+  storeContract(storeInWorkerd)
+})
