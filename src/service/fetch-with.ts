@@ -3,7 +3,8 @@
 
 import { checker } from '../admission/options.js'
 import { followForBody } from './body-abort.js'
-import { branch, fetchCallOf } from './branch.js'
+import { branch, inherited } from './branch.js'
+import { fetchCalls } from './fetch-call.js'
 import { isRequest, referrerOf } from './http.js'
 import { joinLayers, type LayerFor, type Service } from './service.js'
 
@@ -21,7 +22,7 @@ function isStream(body: BodyInit): boolean {
 /** The innermost service. It gives `fetch` a signal of its own, because `fetch` leaves a listener on it. */
 function sender(underlying: () => NonNullable<FetchWithOptions['fetch']>): Service<Request, Response> {
   return async function send(request, signal) {
-    const call = fetchCallOf(signal)
+    const call = inherited(fetchCalls, signal)
     const { controller, detach } = branch(signal)
     try {
       const init = { ...call?.extras, ...referrerOf(request), signal: controller.signal }
@@ -64,7 +65,8 @@ export function fetchWith(...parts: (FetchLayer | FetchWithOptions)[]): typeof f
     signal?.throwIfAborted()
     // A Request made with the caller's signal would leave a listener on it.
     const request = new Request(input, { ...referrerOf(input), ...init, signal: null })
-    const { controller, detach } = branch(signal, {
+    const { controller, detach } = branch(signal)
+    fetchCalls.set(controller.signal, {
       signal,
       input,
       replayable: init.body != null && !isStream(init.body),

@@ -52,7 +52,9 @@ export function guard<In = unknown, Out = unknown>(
   const keyOf = perCall<string>(options.key, (key) =>
     typeof key === 'string' ? key : check.fail('key', key, 'a string'),
   )
-  const costOf = perCall<number>(options.cost, (cost) => check.count('cost', cost, { finite: true }))
+  const costOf = perCall<number>(options.cost, (cost) =>
+    typeof cost === 'number' && cost >= 0 ? cost : check.fail('cost', cost, 'a number from 0 up'),
+  )
   const priorityOf = perCall<Priority>(options.priority, (priority) =>
     check.oneOf('priority', priority, ['critical', 'normal', 'sheddable']),
   )

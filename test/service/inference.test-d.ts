@@ -4,6 +4,7 @@ import { Hono } from 'hono'
 import { hc } from 'hono/client'
 import { expectTypeOf } from 'vitest'
 import { breaker } from '../../src/admission/breaker.js'
+import { toMiddleware } from '../../src/layers/to-middleware.js'
 import {
   fallback,
   fetchWith,
@@ -94,6 +95,8 @@ const app = new Hono().get('/odds', (c) => c.json({ win: 0.5 }))
 hc<typeof app>('http://localhost', { fetch: api })
 fetchWith({ fetch }, guard(gate, { key: (request) => request.method }))
 fetchWith({ fetch: app.request }, timeout(1))
+new Hono().use(toMiddleware(authorized), toMiddleware(logged), toMiddleware(policy))
+toMiddleware((inner) => (request, signal) => inner(request.clone(), signal))
 // @ts-expect-error a Request has no segments
 fetchWith(priced)
 // @ts-expect-error a fallback for `fetch` must give a Response

@@ -1,0 +1,15 @@
+// What `fetchWith` knows of a call that its Request cannot tell.
+
+export interface FetchCall {
+  /** The caller's own signal, which outlives every branch and so can still end the response's body. */
+  signal: AbortSignal | undefined
+  /** Held because a Request's signal stops following its source once the Request is collected. */
+  input: RequestInfo | URL
+  /** The body was given as a string, bytes, a Blob or a form. */
+  replayable: boolean
+  /** Options that only one runtime's `fetch` reads, such as `dispatcher`. */
+  extras: RequestInit
+}
+
+/** By the signal that the outermost layer was given. */
+export const fetchCalls = new WeakMap<AbortSignal, FetchCall>()
