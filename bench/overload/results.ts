@@ -1,0 +1,28 @@
+// The figures so far. They are saved after each measurement, so that a run can be taken in slices.
+
+import { existsSync, readFileSync, writeFileSync } from 'node:fs'
+import { buildPath } from '../support/compile.js'
+import type { Finding } from './checks.js'
+import type { Capacity, Point } from './goodput.js'
+
+export interface Results {
+  capacities: Record<string, Capacity>
+  /** By `pointName`. */
+  points: Record<string, Point>
+  findings: Record<string, Finding[]>
+}
+
+const FILE = buildPath('overload.json')
+
+export const pointName = (workload: string, guard: string, load: number): string =>
+  `${workload} ${guard} ${load}x`
+
+export function openResults(keep: boolean): Results {
+  return keep && existsSync(FILE)
+    ? JSON.parse(readFileSync(FILE, 'utf8'))
+    : { capacities: {}, points: {}, findings: {} }
+}
+
+export function saveResults(results: Results): void {
+  writeFileSync(FILE, JSON.stringify(results))
+}

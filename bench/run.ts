@@ -1,0 +1,54 @@
+// `npm run bench -- [suite] [arguments]`. Each suite is a script of its own that prints Markdown tables.
+
+import { spawnSync } from 'node:child_process'
+import { existsSync } from 'node:fs'
+import { fileURLToPath } from 'node:url'
+
+const SUITES: Record<string, { script: string; about: string; onlyByName?: true }> = {
+  overload: { script: 'overload/run.ts', about: 'protect() under overload, beside the peers (12 minutes)' },
+  cost: { script: 'cost/run.ts', about: 'what a rate decision costs, in time and memory' },
+  redis: { script: 'redis/run.ts', about: 'the Redis store beside rate-limiter-flexible' },
+  'retry-storm': { script: 'retry-storm/run.ts', about: 'what retries add to an outage' },
+  memory: {
+    script: 'overload/memory.ts',
+    about: 'the heap through five minutes of overload',
+    onlyByName: true,
+  },
+}
+
+const path = (file: string): string => fileURLToPath(new URL(file, import.meta.url))
+
+function usage(): string {
+  const lines = Object.entries(SUITES).map(([name, { about }]) => `  ${name.padEnd(12)} ${about}`)
+  return ['Usage: npm run bench -- [suite] [--quick]', ...lines, 'Without a suite, all but memory run.'].join(
+    '\n',
+  )
+}
+
+function installPeers(): void {
+  if (existsSync(path('node_modules/.package-lock.json'))) return
+  console.error('Installing the peers into bench/node_modules')
+  const { status } = spawnSync('npm ci --no-audit --no-fund', {
+    cwd: path('.'),
+    stdio: ['ignore', 2, 2],
+    shell: true,
+  })
+  if (status !== 0) process.exit(status ?? 1)
+}
+
+const args = process.argv.slice(2)
+const named = args[0]?.startsWith('-') ? undefined : args.shift()
+if (named === undefined ? args.includes('--help') : !Object.hasOwn(SUITES, named)) {
+  console.error(named === undefined ? usage() : `There is no suite "${named}".\n${usage()}`)
+  process.exit(named === undefined ? 0 : 2)
+}
+
+installPeers()
+for (const [name, { script, onlyByName }] of Object.entries(SUITES)) {
+  if (named === undefined ? onlyByName : name !== named) continue
+  console.log(`\n## ${name}\n`)
+  const { status } = spawnSync(process.execPath, ['--import', 'tsx', path(script), ...args], {
+    stdio: 'inherit',
+  })
+  if (status !== 0) process.exitCode = 1
+}
