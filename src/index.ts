@@ -49,6 +49,7 @@ export { type RateLimitOptions, rateLimit } from './layers/rate-limit.js'
 export { readiness } from './layers/readiness.js'
 export { requestSignal } from './layers/request-state.js'
 export { type SocketLimitOptions, socketLimit } from './layers/socket-limit.js'
+export { toMiddleware } from './layers/to-middleware.js'
 
 // Service and Layer
 export * from './service/index.js'

@@ -1,11 +1,11 @@
 // Several gates, all or nothing: a refusal by one leaves the others uncharged.
 //
-// Gates that hold something or may wait go first, since undoing them costs nothing. The budgets then go in one
-// step if they share a store that can do that. Otherwise each is looked at before any is charged, which in
-// memory is still one step; if a race is lost after the look, earlier charges are given back, and quotas go
-// last so that they are the least likely to need it.
+// Gates that hold something or may wait go first, since undoing them costs nothing, but only after a look at
+// every budget, so that nobody queues for a certain no. The budgets then go in one step if they share a store
+// that can do that. Otherwise each is looked at before any is charged, which in memory is still one step; if a
+// race is lost after the look, earlier charges are given back, and quotas go last so as to need that least.
 
-import { isPromise } from './entry.js'
+import { andThen, isPromise } from './entry.js'
 import type { Entry, Gate, MaybePromise } from './gate.js'
 import { Meter, type PlannedTicket } from './meter.js'
 import { Charged } from './metered-permit.js'
@@ -27,6 +27,10 @@ interface Bill {
 
 function fits(answer: Answer): boolean {
   return typeof answer === 'string' ? answer === 'open' : answer.ok
+}
+
+function isQuota({ meter }: Bill): number {
+  return Number(meter.reason === 'quota_exceeded')
 }
 
 function all<T>(values: MaybePromise<T>[]): MaybePromise<T[]> {
@@ -51,35 +55,42 @@ async function undo(entries: Entries): Promise<void> {
 
 export async function enterAll(visits: readonly Visit[]): Promise<Entries> {
   const entries: Entries = visits.map(() => undefined)
-  const bills = visits.flatMap(({ gate, ticket }, index): Bill[] =>
-    gate instanceof Meter && !gate.paces ? [{ index, meter: gate, charge: gate.chargeFor(ticket) }] : [],
+  const metered = visits.flatMap(({ gate, ticket }, index): Bill[] =>
+    gate instanceof Meter ? [{ index, meter: gate, charge: gate.chargeFor(ticket) }] : [],
   )
+  const bills = metered.filter(({ meter }) => !meter.paces)
+  const holders = [...visits.entries()].filter(([index]) => !bills.some((bill) => bill.index === index))
   const isRefused = (): boolean => entries.some((entry) => entry && !entry.ok)
   const record = ({ index, meter, charge }: Bill, answer: Answer, look: boolean): void => {
     entries[index] = meter.conclude({ ...charge, look }, answer, visits[index]?.ticket)
   }
+  const lookAt = (some: Bill[]): MaybePromise<void> =>
+    andThen(all(some.map(({ meter, charge }) => meter.look(charge))), (answers) => {
+      for (const [i, bill] of some.entries()) record(bill, answers[i] as Answer, true)
+    })
+
+  // Nothing is awaited that is not a promise, so that in memory no other request gets in between.
+  async function chargeBills(): Promise<void> {
+    const atomic = inOneStep(bills)
+    if (atomic) {
+      const answers = await atomic
+      for (const [i, bill] of bills.entries()) record(bill, answers[i] as Answer, !answers.every(fits))
+      return
+    }
+    const looking = bills.length > 1 ? lookAt(bills) : undefined
+    if (looking) await looking
+    for (const bill of bills.toSorted((a, b) => isQuota(a) - isQuota(b))) {
+      if (isRefused()) return
+      const answer = bill.meter.ask(bill.charge)
+      record(bill, isPromise(answer) ? await answer : answer, false)
+    }
+  }
 
   try {
-    for (const [index, { gate, ticket }] of visits.entries()) {
-      if (isRefused() || bills.some((bill) => bill.index === index)) continue
-      entries[index] = await gate.enter(ticket)
-    }
-
-    const atomic = isRefused() ? undefined : inOneStep(bills)
-    // The look also runs after a refusal, so that Retry-After can allow for every budget.
-    const asked = atomic ?? all(bills.map(({ meter, charge }) => meter.ask({ ...charge, look: true })))
-    const answers = isPromise(asked) ? await asked : asked
-    const refused = isRefused() || !answers.every(fits)
-    if (atomic || refused) {
-      for (const [i, bill] of bills.entries()) record(bill, answers[i] as Answer, refused)
-    } else {
-      const isQuota = (bill: Bill): number => Number(bill.meter.reason === 'quota_exceeded')
-      for (const bill of bills.sort((a, b) => isQuota(a) - isQuota(b))) {
-        const answer = bill.meter.ask(bill.charge)
-        record(bill, isPromise(answer) ? await answer : answer, false)
-        if (isRefused()) break
-      }
-    }
+    if (holders.length > 0) await lookAt(metered)
+    for (const [index, { gate, ticket }] of holders)
+      if (!isRefused()) entries[index] = await gate.enter(ticket)
+    if (!isRefused()) await chargeBills()
   } catch (error) {
     await undo(entries)
     throw error

@@ -105,6 +105,11 @@ export class Meter implements MeteredGate {
     }))
   }
 
+  /** Whether `enter` would admit the charge, without making it. */
+  look(charge: Charge): MaybePromise<Answer> {
+    return this.ask({ ...charge, look: true })
+  }
+
   /** Counts the answer and makes the entry. An answer that only looked is not counted as admitted. */
   conclude(charge: Charge, answer: Answer, ticket: Ticket | undefined): Entry<MeteredPermit> {
     const { tally } = this

@@ -44,6 +44,14 @@ export class PacedMeter extends Meter {
     )
   }
 
+  override look(charge: Charge): MaybePromise<Answer> {
+    return andThen(super.look(charge), (answer) => {
+      if (typeof answer === 'string') return answer
+      const retryAfterMs = Math.max(0, answer.retryAfterMs - this.#turns.patience.maxWaitMs)
+      return { ...answer, ok: retryAfterMs === 0, retryAfterMs }
+    })
+  }
+
   #queue(charge: Charge, ownWaitMs: number, ticket: Ticket | undefined): MaybePromise<Paced> {
     const turns = this.#turns
     const line = turns.lineOf(charge.key)

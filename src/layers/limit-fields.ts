@@ -4,7 +4,9 @@
 import type { Context } from 'hono'
 import { US_PER_MS } from '../admission/algorithms/algorithm.js'
 import { windowAround } from '../admission/algorithms/window.js'
+import { systemClock } from '../admission/clock.js'
 import type { Budget, Entry } from '../admission/gate.js'
+import { Meter } from '../admission/meter.js'
 import { Charged } from '../admission/metered-permit.js'
 import type { RequestState } from './request-state.js'
 import { setHeader } from './response.js'
@@ -49,7 +51,7 @@ export function writeLimitFields(c: Context, state: RequestState): void {
   const retryAfter = state.refused ? c.res.headers.get('retry-after') : null
   let policies = ''
   let limits = ''
-  let tightest: { limit: number; remaining: number; resetS: number } | undefined
+  let tightest: { limit: number; remaining: number; resetAt: number } | undefined
   for (const { headers, dryRun, passes } of state.admissions) {
     if (!headers || dryRun) continue
     for (const { gate, entry } of passes) {
@@ -65,7 +67,8 @@ export function writeLimitFields(c: Context, state: RequestState): void {
         policies += `${item};q=${limit};w=${seconds(budget.windowMs)}`
         limits += `${item};r=${remaining};t=${resetS}`
       } else if (!tightest || !entry.ok || remaining < tightest.remaining) {
-        tightest = { limit, remaining, resetS: entry.ok ? seconds(budget.resetMs) : resetS }
+        const now = (gate instanceof Meter ? gate.placement.clock : systemClock).wall()
+        tightest = { limit, remaining, resetAt: seconds(now + (entry.ok ? budget.resetMs : resetS * 1000)) }
       }
     }
   }
@@ -79,7 +82,7 @@ export function writeLimitFields(c: Context, state: RequestState): void {
     setHeader(c, 'x-ratelimit-limit', String(tightest.limit))
     setHeader(c, 'x-ratelimit-remaining', String(tightest.remaining))
     // As in express-rate-limit and GitHub's API, this one is a Unix time.
-    setHeader(c, 'x-ratelimit-reset', String(seconds(Date.now()) + tightest.resetS))
+    setHeader(c, 'x-ratelimit-reset', String(tightest.resetAt))
     names += `${names && ', '}${LEGACY_NAMES}`
   }
   if (names) expose(c, names)

@@ -5,7 +5,7 @@ import type { WSContext, WSEvents } from 'hono/ws'
 import { andThen, isPromise, refusal } from '../admission/entry.js'
 import type { Entry, Gate, MaybePromise, Permit, Refusal } from '../admission/gate.js'
 import { checker } from '../admission/options.js'
-import { checkGate } from './admit/ticket.js'
+import { checkCost, checkGate } from './admit/ticket.js'
 
 type Message = Parameters<NonNullable<WSEvents['onMessage']>>[0]
 
@@ -64,6 +64,9 @@ export function limitMessages<T = unknown>(
     check.fail('events', events, 'an object such as { onMessage }')
   check.known(options, ['key', 'cost', 'dryRun', 'onRefusal'])
   const { key, cost, dryRun } = options
+  if (key !== undefined && typeof key !== 'string') check.fail('key', key, 'a string')
+  checkCost(check, cost)
+  check.oneOf('dryRun', dryRun ?? false, [true, false])
   const onRefusal = check.callback('onRefusal', options.onRefusal)
   // One events object may serve many sockets, and some runtimes make a new context for each message.
   const inboxes = new WeakMap<object, Inbox>()

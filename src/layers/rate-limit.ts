@@ -84,6 +84,13 @@ export function rateLimit<E extends Env = Env>(options: RateLimitOptions<E>): Ra
     windowMs: typeof windowMs === 'function' ? 1 : windowMs,
   }
   const meter = rateMeter(check, { ...options, ...numbers }, byPlan ? 'plan' : undefined)
+  if (byPlan) {
+    meter.peek = () => {
+      throw new Error(
+        `rateLimit "${meter.name}": its numbers are chosen per request; read permitOf(c, layer).budget`,
+      )
+    }
+  }
   const gates: Gate[] = []
   const doorway = new Doorway('rateLimit', meter, options, options.dryRun, gates)
 

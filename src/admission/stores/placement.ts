@@ -31,7 +31,7 @@ export function place(check: Checker, options: PlacementOptions, defaultName: st
     check.fail('name', undefined, 'given with a shared store, where it keeps one limit apart from another')
   }
   const name = check.name(options.name ?? defaultName)
-  // Gates share a budget only if they were given the same name.
+  // Gates on one store share a budget only if they were given the same name.
   const storedName = options.name ?? `${name}\n${++unnamedGates}`
   return { name, storedName, store, clock: options.clock ?? store.clock }
 }

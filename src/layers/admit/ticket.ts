@@ -59,6 +59,11 @@ export function checkGate<T>(check: Checker, gate: T): T {
   return check.fail('gate', gate, 'made by rate(), quota(), slots(), overload() or breaker()')
 }
 
+export function checkCost(check: Checker, cost: unknown): void {
+  if (cost === undefined || typeof cost === 'function' || (typeof cost === 'number' && cost >= 0)) return
+  check.fail('cost', cost, 'a number from 0 up, or a function that returns one')
+}
+
 /** The option's value for this request. */
 export function evaluate<E extends Env, T>(option: T | FromRequest<E, T>, c: Context<E>): MaybePromise<T> {
   return typeof option === 'function' ? (option as FromRequest<E, T>)(c) : option
@@ -75,9 +80,7 @@ export function ticketOffice<E extends Env>(
   if (key !== undefined && typeof key !== 'function' && (typeof key !== 'string' || key === '')) {
     check.fail('key', key, 'a function of the context, or a string for one shared budget')
   }
-  if (typeof cost !== 'function' && cost !== undefined && !(typeof cost === 'number' && cost >= 0)) {
-    check.fail('cost', cost, 'a number from 0 up, or a function of the context')
-  }
+  checkCost(check, cost)
   if (typeof priority !== 'function') check.oneOf('priority', priority ?? 'normal', PRIORITIES)
   if (typeof onMissingKey !== 'function')
     check.oneOf('onMissingKey', onMissingKey, ['error', 'skip', 'address'])
@@ -109,7 +112,7 @@ export function ticketOffice<E extends Env>(
         `${owner} "${gate.name}": key returned a value of type ${typeof found}; it must return a string`,
       )
     }
-    if (onMissingKey === 'skip') return undefined
+    if (onMissingKey === 'skip' || (dryRun && typeof onMissingKey === 'function')) return undefined
     // No header can hold a line break, so no key taken from one can pose as an address.
     if (onMissingKey === 'address') return priced(c, gate, `\n${clientAddress(c)}`)
     if (onMissingKey !== 'error') return onMissingKey(c)

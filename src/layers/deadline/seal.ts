@@ -7,6 +7,11 @@ import type { Context } from 'hono'
 import type { Clock } from '../../admission/clock.js'
 import { replaceResponse } from '../response.js'
 
+/** In Hono 5 `header` is a getter, so it cannot simply be assigned. */
+function setHeaderMethod(c: Context, value: Context['header']): void {
+  Object.defineProperty(c, 'header', { configurable: true, writable: true, value })
+}
+
 /** Seals in the context's present response. Returns the function that unseals it. */
 export function seal(c: Context, clock: Clock): () => void {
   let answer = c.res
@@ -29,16 +34,16 @@ export function seal(c: Context, clock: Clock): () => void {
       if (sameTurn && !c.error && response?.status === answer.status) answer = response
     },
   })
-  c.header = (name: string, value?: string, options?: { append?: boolean }) => {
+  setHeaderMethod(c, (name: string, value?: string, options?: { append?: boolean }) => {
     if (!sameTurn || name.toLowerCase() === 'set-cookie') return
     if (value === undefined) answer.headers.delete(name)
     else answer.headers[options?.append ? 'append' : 'set'](name, value)
-  }
+  })
 
   return () => {
     cancel()
     Reflect.deleteProperty(c, 'res')
-    c.header = header
+    setHeaderMethod(c, header)
     replaceResponse(c, answer)
   }
 }

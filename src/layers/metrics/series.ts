@@ -13,6 +13,8 @@ export interface Series {
   kind: 'counter' | 'gauge'
   help: string
   read(stats: Stats): Sample[]
+  /** How the values of gates with one name, such as the plans of one quota, combine. They add up by default. */
+  merge?(a: number, b: number): number
 }
 
 const one = (value: number | undefined): Sample[] => (Number.isFinite(value) ? [[{}, value as number]] : [])
@@ -41,22 +43,29 @@ export const SERIES: readonly Series[] = [
     kind: 'counter',
     help: 'Operations a shared store could not serve.',
     read: (s) => one(s.storeFailures),
+    merge: Math.max,
   },
   { name: 'active', kind: 'gauge', help: 'Slots held now.', read: (s) => one(s.active) },
   { name: 'peak', kind: 'gauge', help: 'The most slots held at once.', read: (s) => one(s.peak) },
   { name: 'waiting', kind: 'gauge', help: 'Calls waiting now.', read: (s) => one(s.waiting) },
-  { name: 'limit', kind: 'gauge', help: 'The bound in force.', read: (s) => one(s.limit) },
+  { name: 'limit', kind: 'gauge', help: 'The bound in force.', read: (s) => one(s.limit), merge: Math.max },
   {
     name: 'overdue',
     kind: 'gauge',
     help: 'Handlers still running after their deadline.',
     read: (s) => one(s.overdue),
   },
-  { name: 'keys', kind: 'gauge', help: 'Keys tracked in memory.', read: (s) => one(s.keys) },
-  { name: 'breaker_state', kind: 'gauge', help: 'Is 1 for the state the breaker is in.', read: byState },
+  { name: 'keys', kind: 'gauge', help: 'Keys tracked in memory.', read: (s) => one(s.keys), merge: Math.max },
+  {
+    name: 'breaker_state',
+    kind: 'gauge',
+    help: 'Is 1 for the state the breaker is in.',
+    read: byState,
+    merge: Math.max,
+  },
 ]
 
-/** Returns the function that reads every series. Gates with the same name are added together. */
+/** Returns the function that reads every series. Gates with the same name are reported as one. */
 export function collector(owner: string, sources: readonly GateSource[]): () => Map<Series, Sample[]> {
   for (const source of sources) {
     if (
@@ -77,7 +86,8 @@ export function collector(owner: string, sources: readonly GateSource[]): () => 
           for (const [own, value] of series.read(stats)) {
             const labels = { gate, ...own }
             const id = JSON.stringify(labels)
-            samples.set(id, [labels, value + (samples.get(id)?.[1] ?? 0)])
+            const earlier = samples.get(id)?.[1] ?? 0
+            samples.set(id, [labels, series.merge?.(earlier, value) ?? earlier + value])
           }
         }
         return [series, [...samples.values()]]

@@ -1,0 +1,89 @@
+import fc from 'fast-check'
+import { fromEnv, protect, rateLimit, slots, unusedEnv } from 'hono-spillway'
+import { expect, test } from 'vitest'
+
+const tables = { name: 'tables', max: 120 }
+const maxFrom = (value) => fromEnv({ SPILLWAY_TABLES_MAX: value }, tables).max
+
+test('it sets numeric options, written in the code or not', () => {
+  const env = { SPILLWAY_TABLES_MAX: '5', SPILLWAY_TABLES_MAX_PER_KEY: '2', SPILLWAY_OTHER_MAX: '1' }
+  expect(fromEnv(env, tables)).toEqual({ name: 'tables', max: 5, maxPerKey: 2 })
+  expect(slots(fromEnv(env, tables)).stats().limit).toBe(5)
+  expect(tables.max).toBe(120)
+})
+
+test('it serves protect and rateLimit, nested options too', () => {
+  const env = {
+    SPILLWAY_REQUESTS_MAX_IN_FLIGHT: '36',
+    SPILLWAY_REQUESTS_RATE_LIMIT_LIMIT: '7',
+    SPILLWAY_REQUESTS_RATE_LIMIT_SESSION_LIMIT: '3',
+    SPILLWAY_PER_ADDRESS_LIMIT: '8',
+  }
+  const limits = (layer) => layer.gates.map((gate) => gate.stats().limit)
+  const pace = { limit: 240, windowMs: 1000, session: { cookie: 'sid', limit: 60 } }
+  expect(limits(protect(fromEnv(env, {})))).toContain(36)
+  expect(limits(protect(fromEnv(env, { rateLimit: pace })))).toEqual(expect.arrayContaining([36, 7, 3]))
+  expect(limits(protect(fromEnv(env, { rateLimit: { ...pace, name: 'per-address' } })))).toContain(8)
+  expect(limits(rateLimit(fromEnv(env, { ...pace, name: 'perAddress' })))).toEqual([8, 60])
+})
+
+test.each([
+  ['', 120],
+  ['  ', 120],
+  ['""', 120],
+  [undefined, 120],
+  ['0', 0],
+  [' 7 ', 7],
+  ['"7"', 7],
+  ["' 7'", 7],
+  ['7\r', 7],
+  ['\uFEFF7', 7],
+  ['1_000', 1000],
+  [7, 7],
+  ['off', Infinity],
+  ['OFF', Infinity],
+])('%j reads as %d', (value, expected) => {
+  expect(maxFrom(value)).toBe(expected)
+})
+
+test.each(['ten', '-1', '1.5', '1,000', '1.000', '0x10', '10k', '1 0', '1__0', '9'.repeat(30), '"7', true])(
+  '%j throws and names the variable',
+  (value) => expect(() => maxFrom(value)).toThrow(/^SPILLWAY_TABLES_MAX is .*; it must be a whole number/),
+)
+
+test('off lifts no wait and no window, and waiting is turned on only in code', () => {
+  const waiting = { ...tables, maxWaitMs: 10 }
+  expect(fromEnv({ SPILLWAY_TABLES_MAX_WAIT_MS: '50' }, waiting).maxWaitMs).toBe(50)
+  expect(() => fromEnv({ SPILLWAY_TABLES_MAX_WAIT_MS: 'off' }, waiting)).toThrow(/cannot be lifted/)
+  expect(() => fromEnv({ SPILLWAY_A_WINDOW_MS: 'off' }, { name: 'a', limit: 1, windowMs: 1 })).toThrow(
+    /cannot be lifted/,
+  )
+  expect(() => fromEnv({ SPILLWAY_TABLES_MAX_WAIT_MS: '50' }, tables)).toThrow(/only be turned on in code/)
+})
+
+test('a gate without a name has no variables, so it throws', () => {
+  expect(() => fromEnv({}, { max: 1 })).toThrow(/name is undefined/)
+})
+
+test('a misspelt variable is pointed out', () => {
+  const env = { SPILLWAY_TABLE_MAX: '5', SPILLWAY_TABLES_MAX_PER_KEY: '2', PATH: '/bin' }
+  fromEnv(env, tables)
+  expect(unusedEnv(env)).toEqual([{ name: 'SPILLWAY_TABLE_MAX', nearest: 'SPILLWAY_TABLES_MAX' }])
+})
+
+test('any text is read as its digits or names the variable', () => {
+  const text = fc.string({ unit: fc.constantFrom(...'0123456789_ "\'.,-+eofF\r\t\uFEFF'), maxLength: 8 })
+  const property = fc.property(text, (value) => {
+    let max = 0
+    try {
+      max = maxFrom(value)
+    } catch (error) {
+      expect(error.message).toMatch(/^SPILLWAY_TABLES_MAX is /)
+      return
+    }
+    const digits = value.replace(/\D/g, '')
+    expect(value).not.toMatch(/[.,+e-]/)
+    expect(max).toBe(digits ? Number(digits) : /off/i.test(value) ? Infinity : 120)
+  })
+  fc.assert(property, { seed: 5, numRuns: 3000 })
+})

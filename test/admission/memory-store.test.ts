@@ -1,0 +1,90 @@
+import { createHash } from 'node:crypto'
+import { setFlagsFromString } from 'node:v8'
+import { runInNewContext } from 'node:vm'
+import fc from 'fast-check'
+import { hashKey, memoryStore, rate } from 'hono-spillway'
+import { manualClock } from 'hono-spillway/testing'
+import { expect, test } from 'vitest'
+
+function setUp(maxKeys, options = {}) {
+  const clock = manualClock()
+  return {
+    clock,
+    gate: rate({ limit: 1, windowMs: 1000, store: memoryStore({ maxKeys, clock }), ...options }),
+  }
+}
+
+test('a full table turns a stranger away and keeps refusing a debtor', async () => {
+  const { clock, gate } = setUp(3)
+  for (const key of 'abc') gate.enter({ key })
+  expect(gate.enter({ key: 'stranger' }).reason).toBe('server_busy')
+  expect(gate.enter({ key: 'a' }).reason).toBe('rate_limited')
+  expect(clock.timers).toBe(0)
+  await clock.advance(1000)
+  expect(gate.enter({ key: 'stranger' }).ok).toBe(true)
+  expect(gate.stats().keys).toBe(1)
+})
+
+test.each(['gcra', 'sliding-log'])(
+  'with %s, it forgets a key only when that changes no decision',
+  (algorithm) => {
+    const calls = fc.array(fc.tuple(fc.nat(20), fc.nat(150), fc.nat(30)), { maxLength: 600, size: 'max' })
+    const property = fc.property(fc.integer({ min: 1, max: 80 }), calls, (maxKeys, steps) => {
+      let now = 0
+      const clock = { now: () => now }
+      const gate = rate({ limit: 1, windowMs: 1000, algorithm, store: memoryStore({ maxKeys, clock }) })
+      const freeAt = new Map()
+      for (const [afterMs, id, chance] of steps) {
+        now += afterMs
+        if (chance === 0) {
+          gate.reset(`key ${id}`)
+          freeAt.delete(id)
+        }
+        const live = [...freeAt.values()].filter((at) => at > now).length
+        const expected = freeAt.get(id) > now ? 'rate_limited' : live >= maxKeys ? 'server_busy' : undefined
+        expect(gate.enter({ key: `key ${id}` }).reason).toBe(expected)
+        if (!expected) freeAt.set(id, now + 1000)
+      }
+    })
+    fc.assert(property, { seed: 11, numRuns: 40 })
+  },
+)
+
+test('a hundred thousand keys that differ little stay apart', () => {
+  const { gate } = setUp(Infinity)
+  const keys = Array.from({ length: 100_000 }, (_, i) => `10.${i >> 16}.${(i >> 8) & 255}.${i & 255}`)
+  keys.push(
+    '',
+    '\0',
+    '\0\0',
+    'a'.repeat(128),
+    'a'.repeat(129),
+    `${'a'.repeat(16_000)}1`,
+    `${'a'.repeat(16_000)}2`,
+  )
+  expect(keys.filter((key) => !gate.enter({ key }).ok)).toEqual([])
+  expect(keys.filter((key) => gate.enter({ key }).ok)).toEqual([])
+})
+
+test('a key cut from a large header does not keep the header alive', () => {
+  setFlagsFromString('--expose-gc')
+  const collect = runInNewContext('gc')
+  const { gate } = setUp(Infinity)
+  collect()
+  const before = process.memoryUsage().heapUsed
+  for (let i = 0; i < 4000; i++) gate.enter({ key: Buffer.alloc(16_384, `${i} `).toString().slice(0, 40) })
+  collect()
+  expect(gate.stats().keys).toBe(4000)
+  expect(process.memoryUsage().heapUsed - before).toBeLessThan((4000 * 16_384) / 10)
+})
+
+test('gates on one store share a budget only if they were given the same name', () => {
+  const store = memoryStore()
+  const spendsAlone = (name) => rate({ name, limit: 1, windowMs: 60_000, store }).enter().ok
+  expect([undefined, undefined, 'a', 'b', 'a'].map(spendsAlone)).toEqual([true, true, true, true, false])
+})
+
+test('hashKey is SHA-256', () => {
+  expect(hashKey('sk_live_é')).toBe(createHash('sha256').update('sk_live_é').digest('hex'))
+  expect(() => hashKey(undefined)).toThrow(/hashKey: text is undefined/)
+})
