@@ -1,0 +1,177 @@
+import { spawn } from 'node:child_process'
+import { EventEmitter, on, once } from 'node:events'
+import { memoryStore } from 'hono-spillway'
+import { manualClock } from 'hono-spillway/testing'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
+import { demoAccounts } from '../../examples/saas-api/accounts.js'
+import { createApp } from '../../examples/saas-api/app.js'
+import { byStatus, DAY, items, MINUTE, retryAfter, statuses } from '../support/allowances.js'
+import { listen } from '../support/serve.js'
+
+const as = (key) => ({ headers: { authorization: `Bearer ${key}` } })
+const post = (body, { headers } = {}) => ({
+  method: 'POST',
+  headers: { ...headers, 'content-type': 'application/json' },
+  body: JSON.stringify(body),
+})
+const eventually = (read) => expect.poll(read, { timeout: 10_000 })
+
+function api({ accounts = demoAccounts, model } = {}) {
+  const clock = manualClock()
+  const app = createApp({ accounts, model, store: memoryStore({ clock }) })
+  const usage = async (key) => (await app.request('/v1/usage', as(key))).json()
+  return { app, clock, usage }
+}
+
+describe('requests', () => {
+  test('the address pays before auth, for bad keys too', async () => {
+    const { app } = api()
+    expect(new Set(await statuses(app, 1200, '/v1/me', as('stolen')))).toEqual(new Set([401]))
+    const refused = await app.request('/v1/me', as('pro-key'))
+    expect((await refused.json())['violated-policies']).toEqual(['address'])
+  })
+
+  test('each plan has its pace, and refusals cost nothing of the daily quota', async () => {
+    const { app, usage } = api()
+    const flood = (key) => byStatus(Array.from({ length: 15 }, () => app.request('/v1/me', as(key))))
+    expect(await flood('free-key')).toEqual({ 200: 10, 429: 5 })
+    expect(await flood('pro-key')).toEqual({ 200: 15 })
+    expect((await usage('free-key')).requests.remaining).toBe(90)
+  })
+
+  test("an account's keys have a pace each and one quota", async () => {
+    const { app } = api()
+    await app.request('/v1/me', as('pro-key'))
+    const left = items(await app.request('/v1/me', as('second-pro-key'))).map(([name, { r }]) => [name, r])
+    expect(Object.fromEntries(left)).toEqual({ address: 1198, key: 599, daily: 49_998 })
+  })
+
+  test('a spent day ends at midnight, or at once with an upgrade', async () => {
+    const caller = { keyId: 'key', account: 'account', plan: 'free' }
+    const { app, clock, usage } = api({ accounts: { findKey: async () => caller } })
+    for (let minute = 0; minute < 10; minute++) {
+      await statuses(app, 10, '/v1/me', as('key'))
+      await clock.advance(MINUTE)
+    }
+    const refused = await app.request('/v1/me', as('key'))
+    expect([(await refused.json()).code, retryAfter(refused)]).toEqual(['quota_exceeded', 86_400 - 600])
+
+    caller.plan = 'pro'
+    expect(await statuses(app, 1, '/v1/me', as('key'))).toEqual([200])
+    expect((await usage('key')).requests.remaining).toBe(50_000 - 101)
+    caller.plan = 'free'
+    expect(await statuses(app, 1, '/v1/me', as('key'))).toEqual([429])
+    await clock.advance(DAY - 10 * MINUTE)
+    expect(await statuses(app, 1, '/v1/me', as('key'))).toEqual([200])
+  })
+
+  test.each([[null], [[]], [{ prompt: 5, email: 5 }]])(
+    'a body of %j is a 400 and reserves nothing',
+    async (body) => {
+      const { app, usage } = api()
+      expect(await statuses(app, 1, '/login', post(body))).toEqual([400])
+      expect(await statuses(app, 1, '/v1/chat', post(body, as('free-key')))).toEqual([400])
+      expect((await usage('free-key')).tokens.remaining).toBe(1000)
+    },
+  )
+})
+
+describe('logins', () => {
+  const login = (app, email, password) => app.request('/login', post({ email, password }))
+
+  test('good ones are free', async () => {
+    const good = post({ email: 'demo@example.com', password: 'open-sesame' })
+    expect(await statuses(api().app, 25, '/login', good)).toEqual(Array(25).fill(200))
+  })
+
+  test('an account gets five guesses however it is spelt, and is open again after Retry-After', async () => {
+    const { app, clock } = api()
+    const guesses = Array.from({ length: 10 }, (_, i) => login(app, `${' '.repeat(i)}Demo@example.com`, 'no'))
+    expect(await byStatus(guesses)).toEqual({ 401: 5, 429: 5 })
+    const refused = await login(app, 'demo@example.com', 'open-sesame')
+    expect([refused.status, retryAfter(refused)]).toEqual([429, 180])
+    await clock.advance(3 * MINUTE)
+    expect((await login(app, 'demo@example.com', 'open-sesame')).status).toBe(200)
+  })
+
+  test('an address gets twenty guesses over all accounts', async () => {
+    const { app } = api()
+    const guesses = Array.from({ length: 25 }, (_, i) => login(app, `user${i}@example.com`, 'no'))
+    expect(await byStatus(guesses)).toEqual({ 401: 20, 429: 5 })
+  })
+})
+
+describe('a streamed reply, over real sockets', () => {
+  /** Each reply says "first", and then whatever `feed` emits, until `end`, `error` or its signal. */
+  async function streaming() {
+    const feed = new EventEmitter()
+    async function* model(_prompt, signal) {
+      const tokens = on(feed, 'token', { close: ['end'] })
+      signal.addEventListener('abort', () => tokens.return())
+      yield 'first'
+      for await (const [token] of tokens) yield token
+    }
+    const { app, usage } = api({ model })
+    const { url } = await listen(app)
+    const scrape = async () => (await app.request('/metrics')).text()
+    return {
+      feed,
+      chat: (key, signal) => fetch(`${url}/v1/chat`, { ...post({ prompt: 'hello' }, as(key)), signal }),
+      tokensLeft: async () => (await usage('free-key')).tokens.remaining,
+      open: async () => Number(/spillway_active\{gate="streams"\} (\d+)/.exec(await scrape())[1]),
+    }
+  }
+
+  test('holds a slot and its reservation while it runs, and then pays for what it used', async () => {
+    const { feed, chat, tokensLeft, open } = await streaming()
+    const response = await chat('free-key')
+    expect(items(response).map(([name]) => name)).toEqual(['address', 'key', 'daily', 'tokens'])
+    expect([await open(), await tokensLeft()]).toEqual([1, 800])
+    feed.emit('token', 'second')
+    feed.emit('end')
+    expect(await response.text()).toBe('data: first\n\ndata: second\n\nevent: usage\ndata: {"tokens":2}\n\n')
+    expect(await tokensLeft()).toBe(998)
+    await eventually(open).toBe(0)
+  })
+
+  test("a key's third stream is refused and reserves nothing; another key's is not", async () => {
+    const { chat, tokensLeft } = await streaming()
+    const held = [await chat('free-key'), await chat('free-key')]
+    const third = await chat('free-key')
+    expect([third.status, (await third.json()).code]).toEqual([429, 'too_many_concurrent'])
+    expect(await tokensLeft()).toBe(600)
+    expect(await byStatus([...held, chat('pro-key')])).toEqual({ 200: 3 })
+  })
+
+  test('a client that leaves mid-stream frees its slot, stops the model and pays for what was made', async () => {
+    const { feed, chat, tokensLeft, open } = await streaming()
+    const leaving = new AbortController()
+    const response = await chat('free-key', leaving.signal)
+    await response.body.getReader().read()
+    leaving.abort()
+    await eventually(tokensLeft).toBe(999)
+    expect([await open(), feed.listenerCount('token')]).toEqual([0, 0])
+  })
+
+  test('a model that fails mid-stream is paid for what it made', async () => {
+    const report = vi.spyOn(console, 'error').mockImplementation(() => {})
+    onTestFinished(() => report.mockRestore())
+    const { feed, chat, tokensLeft, open } = await streaming()
+    const response = await chat('free-key')
+    feed.emit('error', new Error('the model is down'))
+    expect(await response.text()).toBe('data: first\n\n')
+    expect(await tokensLeft()).toBe(999)
+    await eventually(open).toBe(0)
+  })
+})
+
+test('server.ts serves the API on loopback', async () => {
+  const server = spawn(process.execPath, ['--import', 'tsx', 'examples/saas-api/server.ts'], {
+    env: { ...process.env, PORT: '0' },
+    stdio: ['ignore', 'pipe', 'inherit'],
+  })
+  onTestFinished(() => void server.kill())
+  const [url] = /http:\/\/127\.0\.0\.1:\d+/.exec(await once(server.stdout, 'data'))
+  const response = await fetch(`${url}/v1/chat`, post({ prompt: 'hello' }, as('free-key')))
+  expect(await response.text()).toBe('data: hello\n\nevent: usage\ndata: {"tokens":1}\n\n')
+})
