@@ -1,11 +1,17 @@
 /** The player's buttons and the line above them. Only legal moves can be sent, and each turn is answered once. */
 
-import { BUY_IN, type ClientMessage, type Move, type TableView } from '../protocol.js'
+import { BUY_IN, type ClientMessage, type Move, type SeatView, type TableView } from '../protocol.js'
 import { cardNames } from './cards.js'
 import { find, onPress, setEnabled, setText } from './dom.js'
 import { whole } from './format.js'
 import { raiseSize } from './raise-size.js'
 import { highestBet, resultOnShow } from './story.js'
+
+function withoutHand(players: SeatView[]): string {
+  if (players.length < 2) return 'Waiting for a second player: invite a friend'
+  const ready = players.filter((seat) => seat.status === 'waiting' && seat.graceLeftMs === null)
+  return ready.length < 2 ? 'Waiting for another player to be ready' : 'Shuffling'
+}
 
 function situation(table: TableView): string {
   const { you, hand, seats } = table
@@ -14,8 +20,7 @@ function situation(table: TableView): string {
   const status = seats[you.seat]?.status
   if (status === 'broke') return 'You are out of chips'
   if (status === 'sitting-out') return 'You are sitting out'
-  if (!hand)
-    return seats.filter(Boolean).length > 1 ? 'Shuffling' : 'Waiting for a second player: invite a friend'
+  if (!hand) return withoutHand(seats.filter((seat) => seat !== null))
   if (resultOnShow(table)) return 'The next hand is coming'
   if (status === 'waiting') return 'You are in from the next hand'
   return hand.turn ? `${seats[hand.turn.seat]?.name} is thinking` : 'Dealing'

@@ -1,6 +1,6 @@
 /** The dashboard. It has one request out at a time, and keeps its last picture, marked as old, when the feed stops. */
 
-import type { GateStats, ServerStats } from '../protocol.js'
+import type { ServerStats } from '../protocol.js'
 import { call } from './api.js'
 import { find, onPress, setText } from './dom.js'
 import { duration, whole } from './format.js'
@@ -23,7 +23,8 @@ function verdict(tone: string, headline: string, summary: string) {
 }
 
 function draw({ gates, uptimeMs }: ServerStats) {
-  const refusing: GateStats[] = []
+  const refusing: string[] = []
+  let shedding = false
   let perSecond = 0
   for (const gate of gates) {
     const spans = spansOf(readings, gate.name)
@@ -31,14 +32,16 @@ function draw({ gates, uptimeMs }: ServerStats) {
     cards.set(gate.name, card)
     card(gate, spans)
     perSecond += refusedIn(spans.at(-1)?.perSecond ?? {})
-    if (spans.slice(-RECENT).some((span) => refusedIn(span.perSecond) > 0)) refusing.push(gate)
+    const recent = spans.slice(-RECENT).map((span) => span.perSecond)
+    if (recent.some(refusedIn)) refusing.push(gate.name)
+    shedding ||= recent.some((rates) => rates.server_busy || rates.server_full || rates.request_timeout)
   }
 
-  const names = new Intl.ListFormat('en').format(refusing.map(({ name }) => name))
+  const names = new Intl.ListFormat('en').format(refusing)
   const summary = `${whole(perSecond)} refused a second, by ${names}`
-  if (refusing.some(({ kind }) => kind === 'capacity')) verdict('shedding', 'Shedding load', summary)
+  if (shedding) verdict('shedding', 'Shedding load', summary)
   else if (refusing.length) verdict('limiting', 'Holding callers to their limits', summary)
-  else verdict('calm', 'Admitting everyone', `Up for ${duration(uptimeMs)}`)
+  else verdict('calm', 'Refusing nobody', `Up for ${duration(uptimeMs)}`)
 }
 
 async function poll() {

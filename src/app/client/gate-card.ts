@@ -30,6 +30,7 @@ export function gateCard(host: HTMLElement) {
 
   function drawUse({ max, active, peak, waiting, policy }: GateStats, spans: Span[]) {
     meter.hidden = max === null
+    part('use').title = `Limit: ${policy}`
     if (max === null) {
       setText(part('use'), policy)
       setText(part('peak'), `peak ${whole(Math.max(0, ...spans.map(({ perSecond }) => total(perSecond))))}/s`)

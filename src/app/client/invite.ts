@@ -26,6 +26,9 @@ export function invite(): void {
     // Not when the whole window loses the focus, as it does on the way to paste the link.
     if (document.activeElement !== link) panel.hidden = true
   })
+  document.addEventListener('pointerdown', ({ target }) => {
+    if (target !== link) panel.hidden = true
+  })
   link.addEventListener('keydown', ({ key }) => {
     if (key === 'Escape') button.focus()
   })
