@@ -93,7 +93,7 @@ describe('metrics', () => {
     const page = await lines(...plans)
     expect(page).toContain('spillway_admitted_total{gate="daily"} 2')
     expect(page).toContain('spillway_keys{gate="daily"} 1')
-    expect(page).not.toContain('spillway_limit{gate="daily"} 5100')
+    expect(page).toContain('spillway_limit{gate="daily"} 5000')
   })
 
   test('refuses an argument that has no stats', () => {
