@@ -2,17 +2,11 @@
 // Its capacity gates never depend on a store.
 
 import type { Context, Env, Next } from 'hono'
-import { routePath } from 'hono/route'
 import type { Clock } from '../admission/clock.js'
-import { andThen, refusal } from '../admission/entry.js'
-import type { Gate } from '../admission/gate.js'
+import { refusal } from '../admission/entry.js'
 import { checker } from '../admission/options.js'
-import { overload } from '../admission/overload/overload.js'
-import { slots } from '../admission/slots/slots.js'
-import { admission } from './admit/admission.js'
-import { admit } from './admit/admit.js'
-import { Doorway } from './admit/doorway.js'
-import { evaluate, type TicketOptions } from './admit/ticket.js'
+import type { TicketOptions } from './admit/ticket.js'
+import { capacity } from './capacity.js'
 import { deadline } from './deadline/deadline.js'
 import { type Exempt, exemption } from './exemptions.js'
 import {
@@ -88,26 +82,7 @@ export function protect<E extends Env = Env>(options: ProtectOptions<E> = {}): P
   }
   const pace = options.rateLimit && rateLimit<E>({ ...shared, clock, ...options.rateLimit })
   const timer = deadline<E>(deadlineMs, { ...shared, name: `${name}-deadline`, clock })
-  const shedderGates: Gate[] = []
-  const doorway = new Doorway<E>(
-    'protect',
-    overload({ name: `${name}-overload`, clock }),
-    { priority },
-    dryRun,
-    shedderGates,
-  )
-  const shedder = admission<E>(check, shared, {
-    gates: shedderGates,
-    sources: shedderGates,
-    enter: (c) =>
-      doorway.enter(c, (ticket) => {
-        ticket.route = routePath(c, -1)
-        return andThen(evaluate<E, string | undefined>(key, c), (whose) => {
-          ticket.key = whose
-        })
-      }),
-  })
-  const cap = admit<E>(slots({ name, max: maxInFlight, clock }), shared)
+  const server = capacity<E>(check, { ...shared, name, maxInFlight, priority, key, clock })
 
   let inside = 0
   let drained: Promise<void> | undefined
@@ -117,9 +92,16 @@ export function protect<E extends Env = Env>(options: ProtectOptions<E> = {}): P
     if (--inside === 0) finishDrain?.()
   }
 
+  function guarded(c: Context<E>, next: Next): Promise<unknown> | undefined {
+    const foregone = server.foregone(c)
+    return foregone ? refuse(c, foregone, { onRefusal }) : timer(c, (() => server.layer(c, next)) as Next)
+  }
+
   async function protect(c: Context<E>, next: Next): Promise<void> {
     const state = stateOf(c)
-    if (state.admissions.some(({ layer }) => layer === shedder) || isExempt(c)) return next()
+    if (state.admissions.some(({ layer }) => layer === server.layer)) return next()
+    server.see(c)
+    if (isExempt(c)) return next()
     if (skip && (await skip(c))) return next()
     if (drained) {
       await refuse(
@@ -129,10 +111,9 @@ export function protect<E extends Env = Env>(options: ProtectOptions<E> = {}): P
       )
       return closeAfterResponse(c)
     }
-    const guarded = (() => timer(c, (() => shedder(c, (() => cap(c, next)) as Next)) as Next)) as Next
     inside++
     try {
-      await (pace ? pace(c, guarded) : guarded())
+      await (pace ? pace(c, (async () => guarded(c, next)) as Next) : guarded(c, next))
     } finally {
       if (state.overdue) void state.overdue.then(leave)
       else leave()
@@ -140,7 +121,7 @@ export function protect<E extends Env = Env>(options: ProtectOptions<E> = {}): P
   }
 
   return Object.assign(protect, {
-    gates: [...cap.gates, ...shedder.gates, ...timer.gates, ...(pace?.gates ?? [])],
+    gates: [...server.layer.gates, ...timer.gates, ...(pace?.gates ?? [])],
     drain(): Promise<void> {
       drained ??= new Promise((resolve) => {
         finishDrain = resolve

@@ -72,11 +72,9 @@ export class EventLoop {
   }
 
   /** Tells of a request's connection. Those kept alive are all read in one turn, and need no intake. */
-  see(firstOnConnection: boolean, now: number): void {
+  see(firstOnConnection: boolean): void {
     this.#told = true
-    if (!firstOnConnection) return
-    this.#arrived = true
-    this.touch(now)
+    this.#arrived ||= firstOnConnection
   }
 
   /** Whether a request that has waited may start. */
@@ -114,7 +112,9 @@ export class EventLoop {
       intake.spentMs += Math.min(tookMs, IDLE_TURN_MS)
       if (this.#arrived && tookMs < IDLE_TURN_MS) intake.backlogTurns++
     }
-    if (this.#quietTurns >= QUIET_TURNS || (intake && intake.spentMs > LONGEST_INTAKE_MS)) this.#catchUp(now)
+    if (this.#quietTurns >= QUIET_TURNS) this.#catchUp(now)
+    // Still behind: one turn of work, so that a flood of connections cannot stop it all, and then more intake.
+    else if (intake && intake.spentMs > LONGEST_INTAKE_MS) this.#intake = undefined
     else if (now - this.#caughtUpAt > this.#intakeEveryMs) this.#intake ??= { spentMs: 0, backlogTurns: 0 }
     this.turn++
     this.#turnBeganAt = this.#lastEventAt = now

@@ -2,9 +2,9 @@
 // a line for each rank, best first: by priority, and within a priority keys inside their share before keys over it.
 
 import type { Ticket } from '../gate.js'
+import type { ProbeRounds } from './limit/probe-rounds.js'
+import { RouteLimit } from './limit/route-limit.js'
 import { Line } from './line.js'
-import type { ProbeRounds } from './probe-rounds.js'
-import { RouteLimit } from './route-limit.js'
 import { Shares } from './shares.js'
 
 const FIRST_RANK = { critical: 0, normal: 2, sheddable: 4 }
@@ -43,6 +43,7 @@ export class Lane<T> {
   /** Notes a start from `line`, at which the better lines were empty. */
   started(line: Line<T>, now: number): void {
     this.#shares?.start()
+    line.served(now)
     for (const each of this.lines) {
       if (each.length === 0) each.ranEmpty(now)
       if (each === line) break
@@ -55,14 +56,20 @@ export class Lane<T> {
   }
 
   /** Hands `refuse` everyone who has waited too long. */
-  shedOverdue(now: number, refuse: (item: T) => void): void {
+  shedOverdue(now: number, refuse: (line: Line<T>, item: T) => void): void {
     let outranked = false
-    this.lines.forEach((line, rank) => {
+    for (const line of this.lines) {
       while (line.overdue(now, this.limit.serviceMs, outranked)) {
-        refuse(line.shed(now))
-        this.limit.shed(CLAIMS[rank] as number, now)
+        refuse(line, line.oldest as T)
+        this.shed(line, now)
       }
-      outranked ||= line.shedding && line.length > 0
-    })
+      outranked ||= line.full
+    }
+  }
+
+  /** Notes a refusal from `line`. */
+  shed(line: Line<T>, now: number): void {
+    line.shed(now)
+    this.limit.shed(CLAIMS[this.lines.indexOf(line)] as number, now)
   }
 }

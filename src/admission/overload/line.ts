@@ -1,90 +1,85 @@
-// A waiting line that tells a burst from a surplus. A burst is served in order, however long that takes. The
-// line is a surplus once it is longer than chance explains and
+// A first-come-first-served line that tells a burst from a surplus. A burst is served, however long that takes.
+// The line is a surplus once it is longer than chance explains and
 //
 //   it has set a record for length in three intervals, or
 //   someone who joined after its last record has waited longer than a client would.
 //
-// Then it sheds: it serves the newest, whose client is surely still there, and refuses whoever has waited
-// SHEDDING_WAIT_MS. Each time it runs empty instead it regains some patience, until it is a plain line again.
+// Then it sheds: it keeps just enough to leave the bottleneck no pause, and newcomers beyond that are refused
+// on the spot. Each time it runs empty it regains some patience, until it is a plain line again.
 
 const INTERVAL_MS = 100
 const RECORDS = 3
+/** A line this long is judged in shorter intervals, before it has tied up every client's connections. */
+const FLOOD = { length: 256, intervalMs: 25 }
 /** Random arrivals at 80% of capacity make a longer line for about one request in a thousand. */
 const CHANCE_LENGTH = 24
 /** A slow line is too long at this wait, however few stand in it. */
 const CHANCE_WAIT_MS = 250
-const UNBEARABLE_WAIT_MS = 400
-export const SHEDDING_WAIT_MS = 40
-const PATIENCE_STEP_MS = 20
+/** The longest wait in a shedding line, which is kept to a quarter of that at its recent pace. */
+const PATIENCE_MS = { least: 40, step: 20, most: 400 }
 /** A line sheds for at least this long after its last refusal. */
 const SHEDDING_LASTS_MS = 500
 
-export interface Place<T> {
-  readonly item: T
-  readonly since: number
-  older: Place<T> | undefined
-  newer: Place<T> | undefined
-}
-
 export class Line<T> {
-  length = 0
   shedding = false
-  #oldest: Place<T> | undefined
-  #newest: Place<T> | undefined
+  /** When each joined, oldest first. */
+  readonly #joinedAt = new Map<T, number>()
   /** Arrivals less starts since the line formed. Those who gave up still count: they were not served. */
   #unserved = 0
   #record = { unserved: 0, at: 0, count: 0 }
   #checkedAt = 0
-  #patienceMs = SHEDDING_WAIT_MS
+  #patienceMs = PATIENCE_MS.least
   #shedAt = 0
+  /** Starts in about the last interval. */
+  #pace = { starts: 0, at: -Infinity }
 
-  join(item: T, now: number): Place<T> {
-    const place = { item, since: now, older: this.#newest, newer: undefined }
-    if (this.#newest) this.#newest.newer = place
-    else {
-      this.#oldest = place
+  get length(): number {
+    return this.#joinedAt.size
+  }
+
+  get oldest(): T | undefined {
+    return this.#joinedAt.keys().next().value
+  }
+
+  /** Whether a newcomer should be refused rather than join. */
+  get full(): boolean {
+    return this.shedding && this.length >= 2 + (this.#pace.starts * this.#patienceMs) / INTERVAL_MS / 4
+  }
+
+  join(item: T, now: number): void {
+    if (this.length === 0) {
       this.#checkedAt = now
       this.#unserved = 0
       this.#record = { unserved: 0, at: now, count: 0 }
     }
-    this.#newest = place
-    this.length++
+    this.#joinedAt.set(item, now)
     this.#unserved++
-    return place
   }
 
-  leave({ older, newer }: Place<T>): void {
-    if (older) older.newer = newer
-    else this.#oldest = newer
-    if (newer) newer.older = older
-    else this.#newest = older
-    this.length--
+  leave(item: T): void {
+    this.#joinedAt.delete(item)
   }
 
-  /** Takes the one to start next. The line must not be empty. */
-  serve(): T {
-    const place = (this.shedding ? this.#newest : this.#oldest) as Place<T>
-    this.leave(place)
+  /** Notes a start, by someone who has left this line or never had to join it. */
+  served(now: number): void {
     this.#unserved--
-    return place.item
+    if (!this.shedding) return
+    this.#pace = { starts: 1 + this.#pace.starts * Math.exp((this.#pace.at - now) / INTERVAL_MS), at: now }
   }
 
   /** Notes a start that left nobody behind in this line. */
   ranEmpty(now: number): void {
     if (!this.shedding) return
-    this.#patienceMs = Math.min(UNBEARABLE_WAIT_MS, this.#patienceMs + PATIENCE_STEP_MS)
-    this.shedding = this.#patienceMs < UNBEARABLE_WAIT_MS || now - this.#shedAt < SHEDDING_LASTS_MS
+    this.#patienceMs = Math.min(PATIENCE_MS.most, this.#patienceMs + PATIENCE_MS.step)
+    this.shedding = this.#patienceMs < PATIENCE_MS.most || now - this.#shedAt < SHEDDING_LASTS_MS
   }
 
-  /** Takes the oldest, to be refused, and sheds from now on. The line must not be empty. */
-  shed(now: number): T {
-    const place = this.#oldest as Place<T>
-    this.leave(place)
-    const patienceMs = this.shedding ? this.#patienceMs - 2 * PATIENCE_STEP_MS : 0
-    this.#patienceMs = Math.max(SHEDDING_WAIT_MS, patienceMs)
+  /** Notes a refusal. The line sheds from now on. */
+  shed(now: number): void {
+    const patienceMs = this.shedding ? this.#patienceMs - PATIENCE_MS.step : 0
+    this.#patienceMs = Math.max(PATIENCE_MS.least, patienceMs)
     this.shedding = true
     this.#shedAt = now
-    return place.item
   }
 
   /**
@@ -92,19 +87,17 @@ export class Line<T> {
    * bottleneck, since no line can be expected to move sooner. `outranked` says that a better line is shedding.
    */
   overdue(now: number, serviceMs: number, outranked: boolean): boolean {
-    if (!this.#oldest) return false
-    const { since } = this.#oldest
-    const long = this.#unserved > CHANCE_LENGTH
-    if (outranked || (this.shedding && this.length > CHANCE_LENGTH)) return now - since > SHEDDING_WAIT_MS
-    if (this.shedding) return now - since > this.#patienceMs
-    if (now - this.#checkedAt < INTERVAL_MS) return false
+    if (this.length === 0) return false
+    const since = this.#joinedAt.values().next().value as number
+    if (this.shedding || outranked) return now - since > (outranked ? PATIENCE_MS.least : this.#patienceMs)
+    if (now - this.#checkedAt < (this.length > FLOOD.length ? FLOOD.intervalMs : INTERVAL_MS)) return false
     this.#checkedAt = now
     const waitedMs = now - since - serviceMs
     if (this.#unserved > this.#record.unserved) {
-      const count = this.#record.count + Number(long || waitedMs > CHANCE_WAIT_MS)
+      const count = this.#record.count + Number(this.#unserved > CHANCE_LENGTH || waitedMs > CHANCE_WAIT_MS)
       this.#record = { unserved: this.#unserved, at: now, count }
     }
-    if (waitedMs <= SHEDDING_WAIT_MS) return false
-    return this.#record.count >= RECORDS || (since > this.#record.at && waitedMs > UNBEARABLE_WAIT_MS)
+    if (waitedMs <= PATIENCE_MS.least) return false
+    return this.#record.count >= RECORDS || (since > this.#record.at && waitedMs > PATIENCE_MS.most)
   }
 }

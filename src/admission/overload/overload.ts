@@ -1,24 +1,25 @@
 // The load shedder that needs no numbers. It admits everything until work queues up, on the event loop or
 // behind a route's dependency; then it keeps the bottleneck busy and refuses the rest quickly.
 //
-//   event-loop.ts   when the loop can take more work, and when it must read its sockets first
-//   route-limit.ts  how many requests a route may have running (evidence: queueing.ts; baseline: probe.ts)
-//   line.ts         whether those who wait are a burst to be served or a surplus to be refused
-//   lane.ts         one route's lines, ranked by priority and by fair share (shares.ts)
 //   scheduler.ts    who starts next
+//   event-loop.ts   when the loop can take more work, and when it must read its sockets first
+//   lane.ts         one route's lines, ranked by priority and by fair share (shares.ts)
+//   line.ts         whether those who wait are a burst to be served or a surplus to be refused
+//   limit/          how many requests a route may have running; begin at route-limit.ts
 //
-// On Workers it admits everything: an isolate's clock stands still while it computes, and the platform
-// answers load with more isolates.
+// When it breaks: it depends on no store, and a permit that is never released stops counting after a few
+// latencies, so it fails open. On Workers it admits everything: an isolate's clock stands still while it
+// computes, and the platform answers load with more isolates.
 
 import { type Clock, systemClock } from '../clock.js'
 import { HeldPermit } from '../entry.js'
-import type { Gate } from '../gate.js'
+import type { Gate, Refusal } from '../gate.js'
 import { checker } from '../options.js'
 import { Tally } from '../tally.js'
 import { Scheduler } from './scheduler.js'
 
 export interface OverloadOptions {
-  /** Names the gate in refusals and metrics. `'overload'` by default. */
+  /** Names the gate in refusals and metrics. `overload` by default. */
   name?: string | undefined
   clock?: Clock | undefined
 }
@@ -28,41 +29,39 @@ export interface OverloadOptions {
  * It reads a ticket's `route`, `priority`, `key` and `signal`.
  *
  * @example
- * app.use('/api/*', admit(overload()))
+ * app.post('/search', admit(overload()), search)
  */
 export function overload(options: OverloadOptions = {}): Gate {
-  const { see: _, ...gate } = watchfulOverload(options)
-  return gate
+  const gate = watchfulOverload(options)
+  return { name: gate.name, perKey: false, enter: (ticket) => gate.enter(ticket), stats: () => gate.stats() }
 }
 
-/** The gate as `protect()` holds it, which knows more about connections than a ticket can say. */
+/** The gate as `protect()` holds it. */
 export interface WatchfulGate extends Gate {
   /** To be told of every request, even one that never comes to the gate. */
   see(firstOnConnection: boolean): void
+  /** Refuses a request of no priority and no key, if `enter` would do so on the spot. */
+  refuseAtOnce(route: string | undefined): Refusal | undefined
 }
 
 export function watchfulOverload(options: OverloadOptions): WatchfulGate {
   const check = checker('overload')
   check.known(options, ['name', 'clock'])
-  const name = check.name(options.name ?? 'overload')
-  const tally = new Tally(name)
+  const tally = new Tally(check.name(options.name ?? 'overload'))
   const onWorkers = globalThis.navigator?.userAgent === 'Cloudflare-Workers'
-  const door = onWorkers ? openDoor(tally) : new Scheduler(options.clock ?? systemClock, tally)
-  return {
-    name,
-    perKey: false,
-    enter: (ticket) => door.enter(ticket),
-    see: (first) => door.see(first),
-    stats: () => tally.stats(),
-  }
+  return onWorkers ? openGate(tally) : new Scheduler(options.clock ?? systemClock, tally)
 }
 
-function openDoor(tally: Tally): Pick<WatchfulGate, 'enter' | 'see'> {
+function openGate(tally: Tally): WatchfulGate {
   return {
-    see() {},
+    name: tally.gate,
+    perKey: false,
     enter() {
       tally.hold()
       return new HeldPermit(() => tally.leave())
     },
+    see() {},
+    refuseAtOnce: () => undefined,
+    stats: () => tally.stats(),
   }
 }

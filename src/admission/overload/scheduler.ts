@@ -4,13 +4,13 @@
 
 import type { Clock } from '../clock.js'
 import { HeldPermit } from '../entry.js'
-import type { Entry, MaybePromise, Permit, Ticket } from '../gate.js'
+import type { Entry, MaybePromise, Permit, Refusal, Stats, Ticket } from '../gate.js'
 import type { Tally } from '../tally.js'
 import { type Waiter, waiter } from '../waiter.js'
 import { EventLoop } from './event-loop.js'
 import { Lane } from './lane.js'
+import { ProbeRounds } from './limit/probe-rounds.js'
 import type { Line } from './line.js'
-import { ProbeRounds } from './probe-rounds.js'
 
 export const LONGEST_WAIT_MS = 5000
 export const MOST_WAITING = 4096
@@ -27,6 +27,8 @@ const BUSY = { reason: 'server_busy' } as const
 type Waiting = Waiter<Entry>
 
 export class Scheduler {
+  readonly name: string
+  readonly perKey = false
   readonly #clock: Clock
   readonly #tally: Tally
   readonly #loop: EventLoop
@@ -40,12 +42,13 @@ export class Scheduler {
   #polling = false
 
   constructor(clock: Clock, tally: Tally) {
+    this.name = tally.gate
     this.#clock = clock
     this.#tally = tally
     this.#loop = new EventLoop(clock, (now) => this.#onTurn(now))
   }
 
-  enter(ticket: Ticket | undefined): MaybePromise<Entry> {
+  enter(ticket?: Ticket): MaybePromise<Entry> {
     const now = this.#clock.now()
     const lane = this.#lane(ticket?.route)
     const line = lane.lineFor(ticket, now)
@@ -55,14 +58,26 @@ export class Scheduler {
       return fits ? this.#start(lane, line, now) : this.#tally.refuse(ticket, BUSY)
     }
     const first = this.#tally.waiting === 0 || (lane.rank < 0 && !this.#next(now))
-    if (!(first && this.#loop.hasRoomAtOnce(now) && lane.limit.hasRoom(now))) {
-      return this.#wait(lane, line, ticket?.signal, now)
-    }
-    return this.#start(lane, line, now)
+    if (first && this.#loop.hasRoomAtOnce(now) && lane.limit.hasRoom(now)) return this.#start(lane, line, now)
+    return line.full ? this.#turnAway(lane, line, now) : this.#wait(lane, line, ticket?.signal, now)
+  }
+
+  refuseAtOnce(route: string | undefined): Refusal | undefined {
+    if (this.#tally.waiting === 0) return undefined
+    const now = this.#clock.now()
+    const lane = this.#lane(route)
+    const line = lane.lineFor(undefined, now)
+    if (!line.full) return undefined
+    this.#loop.arrive(now)
+    return this.#turnAway(lane, line, now)
   }
 
   see(firstOnConnection: boolean): void {
-    this.#loop.see(firstOnConnection, this.#clock.now())
+    this.#loop.see(firstOnConnection)
+  }
+
+  stats(): Stats {
+    return this.#tally.stats()
   }
 
   #lane(route: string | undefined): Lane<Waiting> {
@@ -91,36 +106,45 @@ export class Scheduler {
     })
   }
 
+  #turnAway(lane: Lane<Waiting>, line: Line<Waiting>, now: number): Refusal {
+    lane.shed(line, now)
+    return this.#tally.refuse(undefined, BUSY)
+  }
+
   #wait(lane: Lane<Waiting>, line: Line<Waiting>, signal: AbortSignal | undefined, now: number) {
     if (signal?.aborted) return Promise.reject(signal.reason)
-    if (this.#tally.waiting >= MOST_WAITING) this.#refuse(this.#longestLine().shed(now))
-    const waiting = waiter<Entry>({
+    if (this.#tally.waiting >= MOST_WAITING) this.#makePlace(now)
+    const waiting: Waiting = waiter<Entry>({
       clock: this.#clock,
       ms: LONGEST_WAIT_MS,
       signal,
       timedOut: () => {
-        line.leave(place)
         this.#tally.timeouts++
-        this.#refuse(waiting)
+        this.#refuse(line, waiting)
       },
-      aborted: () => {
-        line.leave(place)
-        this.#tally.waiting--
-      },
+      aborted: () => this.#leave(line, waiting),
     })
-    const place = line.join(waiting, now)
+    line.join(waiting, now)
     this.#tally.waiting++
     lane.spentMs = Math.max(lane.spentMs, this.#spentMs)
     this.#busy.add(lane)
     return waiting.result
   }
 
-  #longestLine(): Line<Waiting> {
-    return [...this.#busy].flatMap((lane) => lane.lines).reduce((a, b) => (b.length > a.length ? b : a))
+  /** The longest line pays, whatever its rank: it is the one that has filled the place up. */
+  #makePlace(now: number): void {
+    const line = [...this.#busy].flatMap((lane) => lane.lines).reduce((a, b) => (b.length > a.length ? b : a))
+    this.#refuse(line, line.oldest as Waiting)
+    line.shed(now)
   }
 
-  readonly #refuse = (waiting: Waiting): void => {
+  #leave(line: Line<Waiting>, waiting: Waiting): void {
+    line.leave(waiting)
     this.#tally.waiting--
+  }
+
+  readonly #refuse = (line: Line<Waiting>, waiting: Waiting): void => {
+    this.#leave(line, waiting)
     waiting.finish(this.#tally.refuse(undefined, BUSY))
   }
 
@@ -167,9 +191,10 @@ export class Scheduler {
     let now = this.#clock.now()
     for (let lane = this.#next(now); lane && this.#loop.hasRoom(now); lane = this.#next(now)) {
       const startedAt = now
-      this.#tally.waiting--
       const line = lane.lines[lane.rank] as Line<Waiting>
-      line.serve().finish(this.#start(lane, line, now))
+      const waiting = line.oldest as Waiting
+      this.#leave(line, waiting)
+      waiting.finish(this.#start(lane, line, now))
       await microtasks()
       now = this.#clock.now()
       this.#loop.spend(now - startedAt, now)

@@ -1,0 +1,15 @@
+// Names the kind of work a request is: its method and route pattern, never its path, which callers choose.
+
+import type { Context } from 'hono'
+import { matchedRoutes } from 'hono/route'
+
+const names = new WeakMap<object, string>()
+
+/** The first match that is neither middleware nor a catch-all, such as a page fallback; or else the last. */
+export function routeName(c: Context): string | undefined {
+  const routes = matchedRoutes(c)
+  const route = routes.find(({ method, path }) => method !== 'ALL' && !path.endsWith('*')) ?? routes.at(-1)
+  if (!route) return undefined
+  if (!names.has(route)) names.set(route, `${route.method} ${route.path}`)
+  return names.get(route)
+}
