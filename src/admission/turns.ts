@@ -1,9 +1,11 @@
 // First come, first served, for state that lives in a store: only the head of a key's line asks the store,
 // sleeping between tries. Nothing is charged until a try succeeds, so a waiter that gives up leaves no trace.
+// On Workers a waiter whose request has died is dropped from its line.
 
 import { type Clock, sleep } from './clock.js'
 import type { MaybePromise } from './gate.js'
 import type { Patience } from './patience.js'
+import { ANSWER_WITHIN_MS, type RollCall, rollCall } from './roll-call.js'
 import type { Tally } from './tally.js'
 import { type Waiter, waiter } from './waiter.js'
 
@@ -35,18 +37,22 @@ export interface Attempts<T> {
 
 export class Turns {
   readonly #lines = new Map<string, Line>()
+  readonly #roll: RollCall | undefined
 
   constructor(
     readonly patience: Patience,
     readonly clock: Clock,
     readonly tally: Tally,
-  ) {}
+  ) {
+    this.#roll = rollCall(clock)
+  }
 
   get isFull(): boolean {
     return this.tally.waiting >= this.patience.maxQueue
   }
 
   lineOf(key: string): Line | undefined {
+    this.#roll?.check()
     return this.#lines.get(key)
   }
 
@@ -60,11 +66,17 @@ export class Turns {
     line.places.add(place)
     line.cost += cost
     this.tally.waiting++
+    // One that was dropped by mistake goes ahead out of turn, which the store keeps safe.
+    const member = this.#roll
+      ?.member()
+      .watch(ANSWER_WITHIN_MS, (change) =>
+        change < 0 ? this.#leave(key, line, place) : place.turn?.finish(true),
+      )
     try {
       let step: T | number = attempts.firstSleepMs
       if (line.places.size > 1) {
         const timedOut = (): void => place.turn?.finish(false)
-        place.turn = waiter({ clock, ms: this.patience.maxWaitMs, signal, timedOut })
+        place.turn = waiter({ clock, ms: this.patience.maxWaitMs, signal, timedOut, roll: this.#roll })
         if (!(await place.turn.result)) return attempts.timedOut()
         step = await attempts.attempt(place.endsAt - clock.now())
       }
@@ -75,12 +87,13 @@ export class Turns {
       }
       return step
     } finally {
+      member?.leave()
       this.#leave(key, line, place)
     }
   }
 
   #leave(key: string, line: Line, place: Place): void {
-    line.places.delete(place)
+    if (!line.places.delete(place)) return
     line.cost -= place.cost
     this.tally.waiting--
     const [head] = line.places

@@ -2,6 +2,7 @@
 // timer or listener behind. Each waiter has a timer of its own, or Workers would kill its request as hung.
 
 import type { Clock } from './clock.js'
+import { POLL_MS, type RollCall } from './roll-call.js'
 
 export interface Waiter<T> {
   readonly result: Promise<T>
@@ -16,10 +17,12 @@ export interface WaitTerms {
   timedOut(): void
   /** Called when the signal has ended the wait, before `result` rejects. */
   aborted?(): void
+  /** Checked throughout the wait, since whoever is ahead may be dead, and would then never wake this waiter. */
+  roll?: RollCall | undefined
 }
 
 /** The signal must not have aborted yet. */
-export function waiter<T>({ clock, ms, signal, timedOut, aborted }: WaitTerms): Waiter<T> {
+export function waiter<T>({ clock, ms, signal, timedOut, aborted, roll }: WaitTerms): Waiter<T> {
   let finish!: (value: T) => void
   const result = new Promise<T>((resolve, reject) => {
     let ended = false
@@ -35,6 +38,11 @@ export function waiter<T>({ clock, ms, signal, timedOut, aborted }: WaitTerms): 
     }
     // On Workers one request cannot cancel another's timer, so it may still fire.
     const cancel = clock.after(ms, () => ended || timedOut())
+    const poll = (): void => {
+      roll?.check()
+      if (!ended) clock.after(POLL_MS, poll)
+    }
+    if (roll) clock.after(POLL_MS, poll)
     signal?.addEventListener('abort', abort)
     finish = (value) => {
       end()

@@ -1,9 +1,11 @@
 // What the two kinds of `slots` gate have in common: their bounds, and how they word a refusal.
 
+import type { Clock } from '../clock.js'
 import { costOf, NEVER_FITS } from '../cost.js'
 import type { Reason, Refusal, Stats, Ticket } from '../gate.js'
 import { storedKey } from '../keys.js'
 import type { Patience } from '../patience.js'
+import { type RollCall, rollCall } from '../roll-call.js'
 import { Tally } from '../tally.js'
 
 export interface Bounds {
@@ -13,6 +15,7 @@ export interface Bounds {
   reason: Reason
   detail: string | undefined
   patience: Patience | undefined
+  leaseMs: number
 }
 
 /** What a ticket asks of the gate. */
@@ -28,14 +31,20 @@ export abstract class Bounded {
   readonly name: string
   readonly perKey: boolean
   protected readonly tally: Tally
+  protected readonly roll: RollCall | undefined
 
-  constructor(protected readonly bounds: Bounds) {
+  constructor(
+    protected readonly bounds: Bounds,
+    clock: Clock,
+  ) {
     this.name = bounds.name
     this.perKey = bounds.maxPerKey < Infinity
     this.tally = new Tally(bounds.name)
+    this.roll = rollCall(clock)
   }
 
   stats(): Stats {
+    this.roll?.check()
     return { ...this.tally.stats(), limit: this.bounds.max }
   }
 

@@ -34,11 +34,11 @@ export class LeasedSlots extends Bounded implements LeasedGate {
   readonly #pool: Pool
   readonly #turns: Turns | undefined
 
-  constructor(bounds: Bounds, { store, clock, storedName }: Placement, leaseMs: number) {
-    super(bounds)
+  constructor(bounds: Bounds, { store, clock, storedName }: Placement) {
+    super(bounds, clock)
     this.#store = store
     this.#clock = clock
-    this.#pool = { name: storedName, max: bounds.max, maxPerKey: bounds.maxPerKey, leaseMs }
+    this.#pool = { name: storedName, max: bounds.max, maxPerKey: bounds.maxPerKey, leaseMs: bounds.leaseMs }
     this.#turns = bounds.patience && new Turns(bounds.patience, clock, this.tally)
   }
 
@@ -118,9 +118,14 @@ export class LeasedSlots extends Bounded implements LeasedGate {
       await this.#retake(lease)
       if ((state as string) === 'released') await this.release(lease)
     }
+    // The store frees a dead holder's slot by itself. This only keeps `active` true.
+    this.roll?.check()
+    const member = this.roll
+      ?.member()
+      .watch(this.#pool.leaseMs, (change) => this.tally.leave(-change * lease.cost))
     const permit = new HeldPermit(() => {
       cancel()
-      this.tally.leave(lease.cost)
+      if (member?.leave() ?? true) this.tally.leave(lease.cost)
       if (state === 'handed-over') return
       state = 'released'
       void this.release(lease)

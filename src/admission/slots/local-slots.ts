@@ -1,31 +1,50 @@
 // A semaphore in this process, with a bounded first-come-first-served wait. A waiter held back only by its own
 // key's share is passed by the others, and gives up its place to them when the queue is full.
 //
-// When it breaks: a permit that is never released is never reclaimed, so the gate fails closed.
+// When it breaks: a permit that is never released is never reclaimed, so the gate fails closed. On Workers,
+// where a request can die without releasing, a permit comes back once its request is gone and `leaseMs` is up.
 
 import type { Clock } from '../clock.js'
 import { HeldPermit } from '../entry.js'
 import type { Entry, Gate, MaybePromise, Permit, Ticket } from '../gate.js'
 import type { Patience } from '../patience.js'
+import { ANSWER_WITHIN_MS, type Member, memberOf } from '../roll-call.js'
 import { type Waiter, waiter } from '../waiter.js'
 import { Bounded, type Bounds, type Claim, type Obstacle } from './bounds.js'
+
+export interface PatientTicket extends Ticket {
+  /** The caller accepts a promise even from a gate that has no queue. */
+  readonly patient?: boolean
+}
+
+interface Queued extends Waiter<Entry> {
+  readonly member: Member | undefined
+}
 
 export class LocalSlots extends Bounded implements Gate {
   readonly #clock: Clock
   readonly #heldByKey = new Map<string, number>()
-  readonly #queue = new Map<Claim, Waiter<Entry>>()
+  readonly #queue = new Map<Claim, Queued>()
 
   constructor(bounds: Bounds, clock: Clock) {
-    super(bounds)
+    super(bounds, clock)
     this.#clock = clock
   }
 
-  enter(ticket?: Ticket): MaybePromise<Entry> {
+  enter(ticket?: PatientTicket): MaybePromise<Entry> {
+    const { roll } = this
+    // Whoever is in the way may be about to be found dead, which is worth a moment's wait.
+    return roll?.check() && ticket?.patient && !ticket.dryRun && this.#obstacle(this.claimOf(ticket))
+      ? roll.settled().then(() => this.#enter(ticket))
+      : this.#enter(ticket)
+  }
+
+  #enter(ticket: Ticket | undefined): MaybePromise<Entry> {
     const claim = this.claimOf(ticket)
     const hopeless = this.hopeless(claim, ticket)
     if (hopeless) return hopeless
     const obstacle = this.#obstacle(claim) ?? (claim.cost > 0 && this.#someoneIsAhead() ? 'full' : undefined)
-    if (!obstacle) return this.#grant(claim)
+    if (!obstacle) return this.#grant(claim, this.roll?.member())
     const { patience } = this.bounds
     if (!patience || ticket?.dryRun) return this.refuse(obstacle, ticket)
     const signal = ticket?.signal
@@ -51,14 +70,24 @@ export class LocalSlots extends Bounded implements Gate {
     return greedy !== undefined
   }
 
-  #grant({ key, cost }: Claim): Permit {
-    this.tally.hold(cost)
-    this.#countKey(key, cost)
-    return new HeldPermit(() => {
-      this.tally.leave(cost)
-      this.#countKey(key, -cost)
-      this.#serveQueue()
+  #grant(claim: Claim, member: Member | undefined): Permit {
+    this.tally.hold(claim.cost)
+    this.#countKey(claim.key, claim.cost)
+    const permit = new HeldPermit(() => {
+      if (member?.leave() ?? true) this.#recount(claim, -1)
     })
+    if (member)
+      memberOf.set(
+        permit,
+        member.watch(this.bounds.leaseMs, (change) => this.#recount(claim, change)),
+      )
+    return permit
+  }
+
+  #recount({ key, cost }: Claim, change: 1 | -1): void {
+    this.tally.active += change * cost
+    this.#countKey(key, change * cost)
+    this.#serveQueue()
   }
 
   #countKey(key: string | undefined, change: number): void {
@@ -73,9 +102,11 @@ export class LocalSlots extends Bounded implements Gate {
       clock: this.#clock,
       ms: maxWaitMs,
       signal,
+      roll: this.roll,
       timedOut: () => {
         this.tally.timeouts++
-        this.#dequeue(claim)?.finish(this.refuse(this.#obstacle(claim) ?? 'full', undefined))
+        this.#dequeue(claim)
+        waiting.finish(this.refuse(this.#obstacle(claim) ?? 'full', undefined))
         this.#serveQueue()
       },
       aborted: () => {
@@ -83,12 +114,23 @@ export class LocalSlots extends Bounded implements Gate {
         this.#serveQueue()
       },
     })
-    this.#queue.set(claim, waiting)
+    // A dead waiter loses its place. One that was dropped by mistake runs out of time.
+    const member = this.roll?.member().watch(ANSWER_WITHIN_MS, () => {
+      this.#dequeue(claim)
+      this.#serveQueue()
+    })
+    this.#queue.set(claim, { ...waiting, member })
     this.tally.waiting = this.#queue.size
     return waiting.result
   }
 
-  #dequeue(claim: Claim): Waiter<Entry> | undefined {
+  #dequeue(claim: Claim): Queued | undefined {
+    const waiting = this.#unlist(claim)
+    waiting?.member?.leave()
+    return waiting
+  }
+
+  #unlist(claim: Claim): Queued | undefined {
     const waiting = this.#queue.get(claim)
     this.#queue.delete(claim)
     this.tally.waiting = this.#queue.size
@@ -100,7 +142,11 @@ export class LocalSlots extends Bounded implements Gate {
     for (const claim of this.#queue.keys()) {
       const obstacle = this.#obstacle(claim)
       if (obstacle === 'full') return
-      if (!obstacle) this.#dequeue(claim)?.finish(this.#grant(claim))
+      if (obstacle) continue
+      const waiting = this.#unlist(claim)
+      waiting?.finish(this.#grant(claim, waiting.member))
+      // The waiter may have died since it last answered.
+      waiting?.member?.ask()
     }
   }
 }

@@ -3,6 +3,7 @@
 import type { Entry, Gate, Ticket } from '../gate.js'
 import { checker } from '../options.js'
 import { patienceOf, type WaitOptions } from '../patience.js'
+import { DEFAULT_LEASE_MS } from '../roll-call.js'
 import { type PlacementOptions, place } from '../stores/placement.js'
 import type { Store } from '../stores/store.js'
 import type { Bounds } from './bounds.js'
@@ -18,7 +19,7 @@ export interface SlotsOptions extends PlacementOptions, WaitOptions {
   reason?: 'server_busy' | 'server_full' | undefined
   /** The sentence a caller reads when refused at `max`. */
   detail?: string | undefined
-  /** With a store: how long a dead holder's slots stay taken. 30 seconds by default. */
+  /** With a store, or on Workers: how long a dead holder's slots stay taken. 30 seconds by default. */
   leaseMs?: number | undefined
 }
 
@@ -62,7 +63,7 @@ export function slots(options: SlotsOptions): Gate {
     reason: check.oneOf('reason', options.reason ?? 'server_busy', ['server_busy', 'server_full']),
     detail,
     patience: patienceOf(check, options),
+    leaseMs: check.count('leaseMs', options.leaseMs ?? DEFAULT_LEASE_MS, { min: 1, finite: true }),
   }
-  const leaseMs = check.count('leaseMs', options.leaseMs ?? 30_000, { min: 1, finite: true })
-  return options.store ? new LeasedSlots(bounds, placement, leaseMs) : new LocalSlots(bounds, placement.clock)
+  return options.store ? new LeasedSlots(bounds, placement) : new LocalSlots(bounds, placement.clock)
 }

@@ -3,7 +3,8 @@
 import type { Context } from 'hono'
 import { replaceResponse } from '../response.js'
 import { nodeBindings, upgradingSocket, whenClosed } from './node.js'
-import { outliveCancellation } from './workers.js'
+import { relaySocket } from './socket-relay.js'
+import { ON_WORKERS, outliveCancellation } from './workers.js'
 
 /** Calls `ended` when the work is over, which may be at once. It may be called more than once. */
 export type Ending = (c: Context, ended: () => void) => void
@@ -48,5 +49,6 @@ export const socketEnding: Ending = (c, ended) => {
   // A failed handshake fires neither onOpen nor onClose, but the raw socket always closes.
   const socket = upgradingSocket(c)
   if (socket) whenClosed([socket], ended)
+  else if (ON_WORKERS) relaySocket(c, ended)
   else ended()
 }

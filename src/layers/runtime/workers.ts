@@ -1,9 +1,9 @@
 // What the layers must do differently on Cloudflare Workers.
 
 import type { Context } from 'hono'
+import { ON_WORKERS } from '../../admission/roll-call.js'
 
-/** `process` and `setImmediate` may exist on Workers too, so they tell nothing. */
-export const ON_WORKERS: boolean = globalThis.navigator?.userAgent === 'Cloudflare-Workers'
+export { ON_WORKERS }
 
 /** Keeps a cancelled request running until `work` has settled. Without this its `finally` never runs. */
 export function outliveCancellation(c: Context, work: Promise<unknown>): void {

@@ -4,12 +4,21 @@
 
 import { US_PER_MS } from '../../algorithms/algorithm.js'
 import { decide, settle } from '../../algorithms/decide.js'
-import type { ObjectStorage } from './platform.js'
+import type { ObjectStorage, Sql } from './platform.js'
 import { Tables } from './tables.js'
 import { type Answers, ORDERS_URL, type Order, type SentOrder, TOO_LATE } from './wire.js'
 
 /** Expired state changes no decision, so deleting it can wait, and is done at most this often. */
 const SWEEP_EVERY_MS = 60_000
+
+function sqlOf(storage: ObjectStorage): Sql {
+  try {
+    storage.sql.exec('SELECT 1')
+    return storage.sql
+  } catch (cause) {
+    throw new Error('SpillwayObject needs SQLite storage: list it under new_sqlite_classes', { cause })
+  }
+}
 
 function carryOut(tables: Tables, order: Order, nowMs: number): Answers[Order['op']] {
   const now = nowMs * US_PER_MS
@@ -74,7 +83,7 @@ export class SpillwayObject {
   }
 
   #open(): Tables {
-    this.#tables ??= new Tables(this.#storage.sql, (endsAtMs) => {
+    this.#tables ??= new Tables(sqlOf(this.#storage), (endsAtMs) => {
       this.#firstEndMs = Math.min(this.#firstEndMs, endsAtMs)
     })
     return this.#tables

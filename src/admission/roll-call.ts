@@ -1,0 +1,128 @@
+// Finds what dead requests left behind. Workers ends a cancelled or hung request without running its `finally`,
+// and tells nobody. So each holder leaves a promise behind, and once its lease is up another request resolves
+// it. A live request runs the continuation, which renews the lease; one that stays silent is dropped. Renewing
+// by a timer would not do, because a request with a timer is never ended as hung.
+//
+// When it breaks: a live holder that answers too late is counted again then, even if that exceeds a bound.
+
+import { type Clock, sleep } from './clock.js'
+
+/** `process` and `setImmediate` may exist on Workers too, so they tell nothing. */
+export const ON_WORKERS: boolean = globalThis.navigator?.userAgent === 'Cloudflare-Workers'
+
+export const DEFAULT_LEASE_MS = 30_000
+/** A live request answers on the next turn of the event loop. */
+export const ANSWER_WITHIN_MS = 100
+export const POLL_MS = 20
+
+/** Told -1 when a member is dropped, and 1 if it then answers after all. */
+type Count = (change: 1 | -1) => void
+
+/** Stands for the request in which it was made. */
+export class Member {
+  dueAt = 0
+  isAsked = false
+  readonly #roll: RollCall
+  #call!: () => void
+  #terms: { leaseMs: number; count: Count } | undefined
+  #isDropped = false
+
+  constructor(roll: RollCall) {
+    this.#roll = roll
+    this.#listen()
+  }
+
+  /** Puts the member on the roll, or changes its terms. */
+  watch(leaseMs: number, count: Count): this {
+    this.#terms = { leaseMs, count }
+    if (!this.isAsked) this.#roll.expect(this, leaseMs)
+    return this
+  }
+
+  /** Takes the member off the roll. Returns whether it still counts, which a dropped one does not. */
+  leave(): boolean {
+    this.#terms = undefined
+    this.#roll.forget(this)
+    return !this.#isDropped
+  }
+
+  ask(): void {
+    this.isAsked = true
+    this.#roll.expect(this, ANSWER_WITHIN_MS)
+    this.#call()
+  }
+
+  drop(): void {
+    this.#isDropped = true
+    this.#roll.forget(this)
+    this.#terms?.count(-1)
+  }
+
+  #listen(): void {
+    void new Promise<void>((resolve) => {
+      this.#call = resolve
+    }).then(() => {
+      const terms = this.#terms
+      if (!terms) return
+      const wasDropped = this.#isDropped
+      this.isAsked = this.#isDropped = false
+      this.#listen()
+      this.#roll.expect(this, terms.leaseMs)
+      if (wasDropped) terms.count(1)
+    })
+  }
+}
+
+export class RollCall {
+  readonly #members = new Set<Member>()
+  readonly #asked = new Set<Member>()
+  #firstDueAt = Infinity
+
+  constructor(readonly clock: Clock) {}
+
+  /** A member for the present request, not yet on the roll. */
+  member(): Member {
+    return new Member(this)
+  }
+
+  /** Asks those whose lease is up, and drops those who have not answered. Returns whether answers are awaited. */
+  check(): boolean {
+    const now = this.clock.now()
+    if (now >= this.#firstDueAt) {
+      this.#firstDueAt = Infinity
+      for (const member of this.#members) {
+        if (member.dueAt > now) this.#firstDueAt = Math.min(this.#firstDueAt, member.dueAt)
+        else if (member.isAsked) member.drop()
+        else member.ask()
+      }
+    }
+    return this.#asked.size > 0
+  }
+
+  /** Resolves once everyone who has been asked so far has answered or been dropped. */
+  async settled(): Promise<void> {
+    const asked = [...this.#asked]
+    while (this.check() && asked.some((member) => this.#asked.has(member))) await sleep(this.clock, POLL_MS)
+  }
+
+  expect(member: Member, withinMs: number): void {
+    member.dueAt = this.clock.now() + withinMs
+    this.#firstDueAt = Math.min(this.#firstDueAt, member.dueAt)
+    this.#members.add(member)
+    if (member.isAsked) this.#asked.add(member)
+    else this.#asked.delete(member)
+  }
+
+  forget(member: Member): void {
+    this.#members.delete(member)
+    this.#asked.delete(member)
+  }
+}
+
+/** Undefined wherever `finally` can be relied on. */
+export function rollCall(clock: Clock): RollCall | undefined {
+  return ON_WORKERS ? new RollCall(clock) : undefined
+}
+
+/** The member that a permit ends with. One that is to outlive its request must `leave` the roll. */
+export const memberOf: WeakMap<object, Member> = new WeakMap()
