@@ -33,13 +33,12 @@ export interface FailoverOptions {
 
 export const FAILOVER_OPTIONS = ['timeoutMs', 'onFailure', 'onStatus', 'clock'] as const
 
-interface Operation<T> {
+/** Whose operation it is, and how it is treated while the remote is away. */
+interface Subject {
   readonly name: string
   readonly key?: string
-  /** Tried even while the remote is away, because it is rare or nobody waits for it. */
+  /** Tried even then, because it is rare or nobody waits for it. */
   readonly insist?: boolean
-  send(call: Call): Promise<T>
-  otherwise(): T
 }
 
 class Failover implements Store {
@@ -64,39 +63,35 @@ class Failover implements Store {
   decide(charge: Charge): MaybePromise<Answer> {
     return (
       this.#remote.recall?.([charge])?.[0] ??
-      this.#try<Answer>({
-        name: charge.policy.name,
-        key: charge.key,
-        send: (call) => this.#remote.decide(charge, call),
-        otherwise: () => this.#standIn.decide(charge),
-      })
+      this.#try<Answer>(
+        { name: charge.policy.name, key: charge.key },
+        (call) => this.#remote.decide(charge, call),
+        () => this.#standIn.decide(charge),
+      )
     )
   }
 
   settle(account: Account, receipt: Receipt, actualCost: number): MaybePromise<Answer> {
-    return this.#try<Answer>({
-      name: account.policy.name,
-      key: account.key,
-      send: (call) => this.#remote.settle(account, receipt, actualCost, call),
-      otherwise: () => (this.#standIn.onFailure === 'closed' ? 'closed' : 'open'),
-    })
+    return this.#try<Answer>(
+      { name: account.policy.name, key: account.key },
+      (call) => this.#remote.settle(account, receipt, actualCost, call),
+      () => (this.#standIn.onFailure === 'closed' ? 'closed' : 'open'),
+    )
   }
 
   reset(account: Account): MaybePromise<boolean> {
     this.#standIn.budgets.reset(account)
-    return this.#try({
-      name: account.policy.name,
-      key: account.key,
-      insist: true,
-      send: (call) => this.#remote.reset(account, call).then(() => true),
-      otherwise: () => false,
-    })
+    return this.#try(
+      { name: account.policy.name, key: account.key, insist: true },
+      (call) => this.#remote.reset(account, call).then(() => true),
+      () => false,
+    )
   }
 
   acquire(pool: Pool, lease: Lease): MaybePromise<Grant> {
-    return this.#try<Grant>({
-      name: pool.name,
-      send: async (call) => {
+    return this.#try<Grant>(
+      { name: pool.name },
+      async (call) => {
         const grant = await this.#remote.acquire(pool, lease, call)
         if (grant !== 'granted') return grant
         if (!call.abandoned) this.#standIn.leases.release(pool, lease)
@@ -104,25 +99,27 @@ class Failover implements Store {
         else if (!this.#standIn.leases.renew(pool, lease)) await this.release(pool, lease)
         return grant
       },
-      otherwise: () => this.#standIn.acquire(pool, lease),
-    })
+      () => this.#standIn.acquire(pool, lease),
+    )
   }
 
   /** A lease from an outage is unknown to the remote, which makes its holder take it again there. */
   renew(pool: Pool, lease: Lease): MaybePromise<boolean> {
-    return this.#try({
-      name: pool.name,
-      insist: !this.#standIn.leases.renew(pool, lease),
-      send: (call) => this.#remote.renew(pool, lease, call),
-      otherwise: () => true,
-    })
+    return this.#try(
+      { name: pool.name, insist: !this.#standIn.leases.renew(pool, lease) },
+      (call) => this.#remote.renew(pool, lease, call),
+      () => true,
+    )
   }
 
   release(pool: Pool, lease: Lease): MaybePromise<void> {
     const insist = !this.#standIn.leases.renew(pool, lease)
     this.#standIn.leases.release(pool, lease)
     const send = (call: Call): Promise<unknown> => this.#remote.release(pool, lease, call)
-    return andThen(this.#try({ name: pool.name, insist, send, otherwise: () => {} }), () => {})
+    return andThen(
+      this.#try({ name: pool.name, insist }, send, () => {}),
+      () => {},
+    )
   }
 
   stats(name: string): { storeFailures: number } {
@@ -134,67 +131,47 @@ class Failover implements Store {
     if (!first) return []
     return (
       this.#remote.recall?.(charges) ??
-      this.#try<Answer[]>({
-        name: first.policy.name,
-        key: first.key,
-        send: (call) => together(charges, call),
-        otherwise: () => {
+      this.#try<Answer[]>(
+        { name: first.policy.name, key: first.key },
+        (call) => together(charges, call),
+        () => {
           for (const { policy } of others) this.#count(policy.name)
           return this.#standIn.decideAll(charges)
         },
-      })
+      )
     )
   }
 
-  #try<T>(operation: Operation<T>): MaybePromise<T> {
+  #try<T>(subject: Subject, send: (call: Call) => Promise<T>, otherwise: () => T): MaybePromise<T> {
     const health = this.#health
-    const away = !health.isWell && health.isAway(this.#partOf(operation))
-    if (away && !operation.insist && !health.takeProbe(this.#partOf(operation))) {
-      return this.#without(operation)
+    const away = !health.isWell && health.isAway(this.#partOf(subject))
+    if (away && !subject.insist && !health.takeProbe(this.#partOf(subject))) {
+      this.#count(subject.name)
+      return otherwise()
     }
     return new Promise((resolve) => {
-      const fail = (error: unknown): void => {
-        call.cancel()
-        this.#blame(operation, error instanceof Error ? error : new Error(String(error)))
-        resolve(this.#without(operation))
-      }
-      const call = new Deadline(this.clock, health.timeoutMs, away, () =>
-        fail(new Error(`no answer within ${health.timeoutMs} ms`)),
-      )
-      try {
-        operation.send(call).then(
-          (value) => {
-            if (call.abandoned) return
-            call.cancel()
-            if (!health.isWell) health.answered(this.#partOf(operation))
-            resolve(value)
-          },
-          (error) => call.abandoned || fail(error),
-        )
-      } catch (error) {
-        fail(error)
-      }
+      const call = new Deadline(this.clock, health.timeoutMs, away, (error) => {
+        this.#blame(subject, error instanceof Error ? error : new Error(String(error)))
+        resolve(otherwise())
+      })
+      call.watch(send, (value) => {
+        if (!health.isWell) health.answered(this.#partOf(subject))
+        resolve(value)
+      })
     })
   }
 
-  #partOf({ name, key }: Operation<unknown>): string {
+  #partOf({ name, key }: Subject): string {
     return this.#remote.partOf?.(name, key) ?? ''
   }
 
-  #blame(operation: Operation<unknown>, error: Error): void {
-    const gate = operation.name
-    if (!(error instanceof KeyFault)) {
-      this.#health.failed(this.#partOf(operation), error)
-      return
-    }
-    this.#health.answered(this.#partOf(operation))
+  #blame(subject: Subject, error: Error): void {
+    const gate = subject.name
+    this.#count(gate)
+    if (!(error instanceof KeyFault)) return this.#health.failed(this.#partOf(subject), error)
+    this.#health.answered(this.#partOf(subject))
     if (!this.#gatesWithBadKeys.has(gate)) this.#health.report({ state: 'bad-key', gate, error })
     this.#gatesWithBadKeys.add(gate)
-  }
-
-  #without<T>(operation: Operation<T>): T {
-    this.#count(operation.name)
-    return operation.otherwise()
   }
 
   #count(name: string): void {

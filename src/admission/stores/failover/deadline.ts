@@ -10,23 +10,38 @@ import type { Call } from './remote.js'
 export class Deadline implements Call {
   deadline: number
   abandoned = false
-  cancel: () => void
   readonly #clock: Clock
   readonly #timeoutMs: number
-  readonly #expire: () => void
+  readonly #fail: (error: unknown) => void
+  #cancel: (() => void) | undefined
   #overtime = false
 
   constructor(
     clock: Clock,
     timeoutMs: number,
     readonly probing: boolean,
-    expire: () => void,
+    fail: (error: unknown) => void,
   ) {
     this.#clock = clock
     this.#timeoutMs = timeoutMs
-    this.#expire = expire
+    this.#fail = fail
     this.deadline = clock.now() + timeoutMs
-    this.cancel = clock.after(timeoutMs, () => this.#due())
+  }
+
+  /** Calls either `succeed` or `fail`, once. */
+  watch<T>(send: (call: Call) => Promise<T>, succeed: (value: T) => void): void {
+    try {
+      send(this).then(
+        (value) => {
+          this.#cancel?.()
+          if (!this.abandoned) succeed(value)
+        },
+        (error) => this.#abandon(error),
+      )
+      this.#cancel = this.#clock.after(this.#timeoutMs, () => this.#due())
+    } catch (error) {
+      this.#abandon(error)
+    }
   }
 
   leaving(now: number): void {
@@ -34,15 +49,18 @@ export class Deadline implements Call {
     this.#overtime = false
   }
 
+  #abandon(error: unknown): void {
+    if (this.abandoned) return
+    this.abandoned = true
+    this.#cancel?.()
+    this.#fail(error)
+  }
+
   #due(): void {
-    if (this.#overtime) {
-      this.abandoned = true
-      this.#expire()
-      return
-    }
+    if (this.#overtime) return this.#abandon(new Error(`no answer within ${this.#timeoutMs} ms`))
     const lateMs = this.#clock.now() - this.deadline
     this.#overtime = lateMs >= 0
     const waitMs = Math.ceil(Math.min(Math.abs(lateMs), this.#timeoutMs)) || 1
-    this.cancel = this.#clock.after(waitMs, () => this.#due())
+    this.#cancel = this.#clock.after(waitMs, () => this.#due())
   }
 }

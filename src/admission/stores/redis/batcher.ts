@@ -6,9 +6,8 @@ import type { Clock } from '../../clock.js'
 import { type Call, KeyFault } from '../failover/remote.js'
 import type { Connection } from './connection.js'
 import { recordKey, stemOf } from './key-names.js'
-import { CODE } from './script.js'
 import { ServerClock } from './server-clock.js'
-import { encode, type Step } from './steps.js'
+import { CODE, encode, type Step } from './steps.js'
 
 /** What the script said to a batch. */
 export interface Reply {
@@ -18,11 +17,12 @@ export interface Reply {
   readonly localAt: number
 }
 
-export interface Operation {
+interface Operation<T = unknown> {
   readonly steps: readonly Step[]
   readonly call: Call
   /** The operation's own numbers begin at `index`. */
-  done(reply: Reply, index: number): void
+  read(reply: Reply, index: number): T
+  resolve(value: T): void
   fail(error: Error): void
 }
 
@@ -49,11 +49,16 @@ export class Batcher {
     this.#clock = clock
   }
 
-  add(operation: Operation): void {
-    this.#queue.push(operation)
-    if (this.#connection.status === 'ready') {
-      if (this.#queue.length >= LARGEST_BATCH || (!this.#underWay && !this.#scheduled)) this.#flush()
-    }
+  /** Resolves to what `read` makes of the reply. */
+  ask<T>(steps: readonly Step[], call: Call, read: Operation<T>['read']): Promise<T> {
+    return new Promise((resolve, fail) => this.#add({ steps, call, read, resolve, fail }))
+  }
+
+  #add(operation: Operation): void {
+    const isReady = this.#connection.status === 'ready'
+    if (isReady && !this.#underWay && !this.#queue.length)
+      return this.#send([operation], this.#stemOf(operation), 1)
+    if (this.#queue.push(operation) >= LARGEST_BATCH && isReady) this.#flush()
     if (this.#scheduled || !this.#queue.length) return
     this.#scheduled = true
     setImmediate(() => {
@@ -71,8 +76,7 @@ export class Batcher {
     }
     const batches = new Map<string | undefined, Operation[]>()
     for (const operation of waiting) {
-      // A script in a cluster can touch only one slot.
-      const stem = this.#connection.isCluster ? stemOf((operation.steps[0] as Step).key) : undefined
+      const stem = this.#stemOf(operation)
       const batch = batches.get(stem) ?? []
       if (batch.push(operation) === 1) batches.set(stem, batch)
       if (batch.length < LARGEST_BATCH) continue
@@ -80,6 +84,11 @@ export class Batcher {
       this.#send(batch, stem, 1)
     }
     for (const [stem, batch] of batches) this.#send(batch, stem, 1)
+  }
+
+  /** A script in a cluster can touch only one slot, so there a batch is of one stem. */
+  #stemOf({ steps }: Operation): string | undefined {
+    return this.#connection.isCluster ? stemOf((steps[0] as Step).key) : undefined
   }
 
   #holdBack(operations: Operation[]): void {
@@ -103,7 +112,7 @@ export class Batcher {
     }
     const { deadline } = (batch[0] as Operation).call
     const keepMs = Math.ceil(deadline - sentAt) + RECORD_MARGIN_MS
-    const args = [`${++this.#serial}`, `${serverClock.toServerUs(deadline)}`, `${keepMs}`, encode(batch)]
+    const args = [`${keepMs}`, encode(++this.#serial, serverClock.toServerUs(deadline), batch)]
 
     this.#underWay++
     this.#connection.run(keys, args).then(
@@ -142,9 +151,13 @@ export class Batcher {
 function deliver(batch: Operation[], reply: Reply): void {
   let index = 1
   for (const operation of batch) {
-    if (reply.numbers[index] !== CODE.badKey) operation.done(reply, index)
-    else operation.fail(new KeyFault('a Redis key holds a value that this store did not write'))
-    index += 3 * operation.steps.length
+    const first = index
+    let bad = false
+    for (const end = index + 3 * operation.steps.length; index < end; index += 3) {
+      bad ||= reply.numbers[index] === CODE.badKey
+    }
+    if (bad) operation.fail(new KeyFault('a Redis key holds a value that this store did not write'))
+    else operation.resolve(operation.read(reply, first))
   }
 }
 

@@ -1,155 +1,154 @@
 // The algorithms again, in Lua, operation for operation, so that both round alike; a differential test holds
-// them together. The reasoning is with the originals in ../../algorithms. Lua counts from 1.
+// them together. The reasoning is with the originals in ../../algorithms.
 //
-// They read `now` and the policy from the script's locals. Redis evaluates the whole text on every call, so
-// each algorithm is built only when a step asks for it.
+// Each is a block that script.ts pastes into its loop. Redis would build every function anew on every call,
+// which costs more than the decision does.
+//
+//   given  now; the policy (limit, burst, windowMs, window in microseconds, edges);
+//          packed, the live state or nil; fullAt, its first number; cost, which must fit, or nil when settling;
+//          extra, to charge if it fits or, below zero, to refund; chargedAt and charged, the receipt
+//   sets   wait; left; fullAt; and changed, the state to write
 
-export const ALGORITHMS_LUA = `
-local floor, ceil, min, max = math.floor, math.ceil, math.min, math.max
-local limit, burst, windowMs, window, edges
+export const GCRA = `
+local since, spent = now, 0
+if packed then since, spent = decode('<dd', packed, 10) end
+if packed and cost then
+  local over = plus(spent, cost - burst)
+  if over > 0 then wait = min(since + ceil(over * windowMs * 1000 / limit), fullAt) - now end
+end
+if extra > 0 and wait <= 0 then
+  if not packed or since + ceil(spent * windowMs * 1000 / limit) <= now then
+    since, spent = now, extra
+  else
+    local folded = now - since < window and 0 or floor((now - since) / window) - 1
+    since, spent = since + folded * window, plus(spent, extra - folded * limit)
+  end
+  changed = true
+elseif extra < 0 and packed and chargedAt >= since then
+  local back = min(-extra, spent, charged - max(0, now - chargedAt) * limit / window)
+  if back > 0 then spent, changed = plus(spent, -back), true end
+end
+if changed then
+  fullAt = since + ceil(spent * windowMs * 1000 / limit)
+  changed = encode('<Bddd', FORMAT, fullAt, since, spent)
+end
+left = burst - spent + (now > since and now - since or 0) * limit / window
+`
 
+export const FIXED_WINDOW = `
+local lastAt, count = now, 0
+if packed then lastAt, count = decode('<dd', packed, 10) end
+local start, length = windowAround(now, window, edges)
+local finish = start + length
+if lastAt > now then
+  local laterStart, laterLength = windowAround(lastAt, window, edges)
+  finish = laterStart + laterLength
+end
+local used = lastAt >= start and count or 0
+if packed and cost and plus(used, cost) > limit then wait = min(finish, fullAt) - now end
+if not cost and chargedAt < start then extra = 0 end
+if extra > 0 and wait <= 0 then
+  used, fullAt = plus(used, extra), finish
+  changed = encode('<Bddd', FORMAT, fullAt, max(now, lastAt), used)
+elseif extra < 0 and packed then
+  count = plus(count, extra)
+  if count <= 0 then fullAt = now end
+  used = lastAt >= start and count or 0
+  changed = encode('<Bddd', FORMAT, fullAt, lastAt, count)
+end
+left = plus(limit, -used)
+`
+
+export const SLIDING_COUNTER = `
+local lastAt, current, previous = now, 0, 0
+if packed then lastAt, current, previous = decode('<ddd', packed, 10) end
+local at = max(now, lastAt)
+local start, length = windowAround(at, window, edges)
+if lastAt < start then current, previous = 0, lastAt >= start - length and current or 0 end
+if packed and cost then
+  local room = plus(limit - cost, -current)
+  if room < 0 then wait = min(start + length + ceil(length * -room / current), fullAt) - now
+  elseif room < previous then wait = min(start + ceil(length * (previous - room) / previous), fullAt) - now end
+end
+if extra > 0 and wait <= 0 then
+  current, changed = plus(current, extra), true
+elseif extra < 0 and packed then
+  if chargedAt >= start then current, changed = max(0, plus(current, extra)), true
+  elseif chargedAt > now - length then previous, changed = max(0, plus(previous, extra)), true end
+end
+if changed then
+  fullAt = current > 0 and start + 2 * length or previous > 0 and start + length or start
+  changed = encode('<Bdddd', FORMAT, fullAt, at, current, previous)
+end
+left = limit - current - previous * (start + length - at) / length
+`
+
+// The log stays a string of 16-byte entries, each an instant and a cost.
+export const SLIDING_LOG = `
+local function total(log)
+  local sum = 0
+  for offset = 9, #log, 16 do sum = plus(sum, (decode('<d', log, offset))) end
+  return sum
+end
+local log, first = packed or '', 10
+while first < #log and decode('<d', log, first) <= now - window do first = first + 16 end
+log = string.sub(log, first)
+local used = total(log)
+if packed and cost then
+  local over = plus(used, cost - limit)
+  for offset = 1, #log, 16 do
+    if over <= 0 then break end
+    local at, units = decode('<dd', log, offset)
+    over, wait = plus(over, -units), min(at + window, fullAt) - now
+  end
+end
+if extra > 0 and wait <= 0 then
+  local lastAt, units = now - 1, 0
+  if #log > 0 then lastAt, units = decode('<dd', log, #log - 15) end
+  if lastAt < now then
+    log, used = log .. encode('<dd', now, extra), plus(used, extra)
+  else
+    log = string.sub(log, 1, -9) .. encode('<d', plus(units, extra))
+    used = total(log)
+  end
+  changed = true
+elseif extra < 0 then
+  for offset = 1, #log, 16 do
+    local at, units = decode('<dd', log, offset)
+    if at == chargedAt then
+      local rest = plus(units, extra)
+      log = string.sub(log, 1, offset - 1) .. (rest > 0 and encode('<dd', at, rest) or '') .. string.sub(log, offset + 16)
+      used, changed = total(log), true
+      break
+    end
+  end
+end
+if changed then
+  fullAt = #log > 0 and decode('<d', log, #log - 15) + window or now
+  changed = encode('<Bd', FORMAT, fullAt) .. log
+end
+left = plus(limit, -used)
+`
+
+export const PLUS = `
 local function plus(a, b)
   local sum = a + b
   if sum % 1 == 0 then return sum end
-  local whole = floor(sum * 1e9)
+  local whole = math.floor(sum * 1e9)
   return (sum * 1e9 - whole >= 0.5 and whole + 1 or whole) / 1e9
 end
+`
 
-local function windowAround(at)
-  local origin, length = 0, window
+/** Returns the window's start and its length. */
+export const WINDOW_AROUND = `
+local function windowAround(at, length, edges)
+  local origin = 0
   if edges then
     local index = #edges - 1
     while index > 1 and at < edges[index] * 1000 do index = index - 1 end
     origin = edges[index] * 1000
     length = edges[index + 1] * 1000 - origin
   end
-  local start = origin + floor((at - origin) / length) * length
-  return start, start + length
-end
-
--- Returns the width of a state, then left, fitsAt, charge, refund and lapsed.
-local function build(algorithm)
-  if algorithm == 'gcra' then
-    local function refillTime(units) return ceil(units * windowMs * 1000 / limit) end
-    local function refilled(elapsed) return max(0, elapsed) * limit / window end
-    local function bucket(since, spent) return { since + refillTime(spent), since, spent } end
-    return 3,
-      function(state) return min(burst, burst - state[3] + refilled(now - state[2])) end,
-      function(state, cost)
-        local over = plus(state[3], cost - burst)
-        return over > 0 and state[2] + refillTime(over) or now
-      end,
-      function(state, cost)
-        if not state or state[2] + refillTime(state[3]) <= now then return bucket(now, cost) end
-        local folded = max(0, floor((now - state[2]) / window) - 1)
-        return bucket(state[2] + folded * window, plus(state[3], cost - folded * limit))
-      end,
-      function(state, chargedAt, charged, amount)
-        if chargedAt < state[2] then return state end
-        local back = min(amount, state[3], charged - refilled(now - chargedAt))
-        return back > 0 and bucket(state[2], plus(state[3], -back)) or state
-      end
-  end
-
-  if algorithm == 'sliding-log' then
-    local function firstLive(state)
-      local index = 2
-      while index <= #state and state[index] <= now - window do index = index + 2 end
-      return index
-    end
-    local function used(state)
-      local sum = 0
-      for index = firstLive(state), #state, 2 do sum = plus(sum, state[index + 1]) end
-      return sum
-    end
-    local function liveCopy(state)
-      local log = { now }
-      local skipped = firstLive(state) - 2
-      for index = 2, #state - skipped do log[index] = state[index + skipped] end
-      return log
-    end
-    local function sealed(log)
-      if #log > 1 then log[1] = log[#log - 1] + window end
-      return log
-    end
-    return nil,
-      function(state) return plus(limit, -used(state)) end,
-      function(state, cost)
-        local index, over = firstLive(state), plus(used(state), cost - limit)
-        if over <= 0 then return now end
-        while over > 0 and index <= #state do over, index = plus(over, -state[index + 1]), index + 2 end
-        return state[index - 2] + window
-      end,
-      function(state, cost)
-        local log = state and liveCopy(state) or { now }
-        local size = #log
-        if size > 1 and log[size - 1] >= now then log[size] = plus(log[size], cost)
-        else log[size + 1] = now; log[size + 2] = cost end
-        return sealed(log)
-      end,
-      function(state, chargedAt, _, amount)
-        local log = liveCopy(state)
-        for index = 2, #log, 2 do
-          if log[index] == chargedAt then
-            local rest = plus(log[index + 1], -amount)
-            if rest > 0 then log[index + 1] = rest else table.remove(log, index); table.remove(log, index) end
-            return sealed(log)
-          end
-        end
-        return state
-      end
-  end
-
-  if algorithm == 'sliding-counter' then
-    local function view(state)
-      local _, lastAt, current, previous = unpack(state or { 0, now, 0, 0 })
-      local at = max(now, lastAt)
-      local start, finish = windowAround(at)
-      local length = finish - start
-      if lastAt >= start then return at, start, length, current, previous end
-      return at, start, length, 0, lastAt >= start - length and current or 0
-    end
-    local function counts(at, start, length, current, previous)
-      return { current > 0 and start + 2 * length or previous > 0 and start + length or start, at, current, previous }
-    end
-    return 4,
-      function(state)
-        local at, start, length, current, previous = view(state)
-        return limit - current - previous * (start + length - at) / length
-      end,
-      function(state, cost)
-        local _, start, length, current, previous = view(state)
-        local room = plus(limit - cost, -current)
-        if room >= previous then return now end
-        if room >= 0 then return start + ceil(length * (previous - room) / previous) end
-        return start + length + ceil(length * -room / current)
-      end,
-      function(state, cost)
-        local at, start, length, current, previous = view(state)
-        return counts(at, start, length, plus(current, cost), previous)
-      end,
-      function(state, chargedAt, _, amount)
-        local at, start, length, current, previous = view(state)
-        if chargedAt >= start then current = max(0, plus(current, -amount))
-        elseif chargedAt > now - length then previous = max(0, plus(previous, -amount))
-        else return state end
-        return counts(at, start, length, current, previous)
-      end
-  end
-
-  local function used(state, at) return state and state[2] >= windowAround(at) and state[3] or 0 end
-  local function endAround(at) return (select(2, windowAround(at))) end
-  return 3,
-    function(state) return plus(limit, -used(state, now)) end,
-    function(state, cost) return plus(used(state, now), cost) <= limit and now or endAround(max(now, state[2])) end,
-    function(state, cost)
-      local at = max(now, state and state[2] or now)
-      return { endAround(at), at, plus(used(state, at), cost) }
-    end,
-    function(state, _, _, amount)
-      local rest = plus(state[3], -amount)
-      return rest > 0 and { state[1], state[2], rest } or { now, state[2], 0 }
-    end,
-    function(chargedAt) return chargedAt < windowAround(now) end
+  return origin + math.floor((at - origin) / length) * length, length
 end
 `

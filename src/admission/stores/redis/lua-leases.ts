@@ -2,9 +2,10 @@
 // is the member `cost:id` or `cost:id:key`, scored by its end in epoch milliseconds. The totals are the members
 // `*` and `*:key`, scored below zero, so that a grant costs the same however many are held.
 
-export const LEASES_LUA = `
-local function lease(kind, key, member, most, mostPerKey, leaseMs)
-  local nowMs = floor(now / 1000)
+import { CODE, KIND } from './steps.js'
+
+export const LEASE = `
+local function lease(kind, key, nowMs, member, most, mostPerKey, leaseMs)
   local function parts(of)
     local cost, owner = string.match(of, '^(%d+):[^:]*(.*)$')
     return tonumber(cost), owner
@@ -27,15 +28,15 @@ local function lease(kind, key, member, most, mostPerKey, leaseMs)
   end
 
   for _, ended in ipairs(call('ZRANGEBYSCORE', key, '(0', nowMs)) do drop(ended) end
-  if kind == 'release' then drop(member); return YES end
+  if kind == ${KIND.release} then drop(member); return ${CODE.yes} end
   local exists = call('ZSCORE', key, member)
-  if kind == 'renew' and exists then extend() end
-  if kind == 'renew' or exists then return exists and YES or NO end
+  if kind == ${KIND.renew} and exists then extend() end
+  if kind == ${KIND.renew} or exists then return exists and ${CODE.yes} or ${CODE.no} end
 
   local cost, owner = parts(member)
-  if owner ~= '' and held(owner) + cost > mostPerKey then return KEY_FULL end
-  if held('') + cost > most then return NO end
+  if owner ~= '' and held(owner) + cost > mostPerKey then return ${CODE.keyFull} end
+  if held('') + cost > most then return ${CODE.no} end
   if cost > 0 then extend(); count(member, 1) end
-  return YES
+  return ${CODE.yes}
 end
 `

@@ -9,8 +9,7 @@ import { Batcher, type Reply } from './batcher.js'
 import type { Connection } from './connection.js'
 import { stem } from './key-names.js'
 import { Refusals, verdictAt } from './refusals.js'
-import { CODE } from './script.js'
-import { chargeStep, leaseStep, resetStep, type Step, settleStep } from './steps.js'
+import { CODE, chargeStep, jointSteps, leaseStep, resetStep, type Step, settleStep } from './steps.js'
 
 export class RedisRemote implements Remote {
   readonly decideAll?: (charges: readonly Charge[], call: Call) => Promise<Verdict[]>
@@ -24,7 +23,8 @@ export class RedisRemote implements Remote {
     this.#refusals = new Refusals(clock)
     if (connection.isCluster) return
     this.decideAll = (charges, call) =>
-      this.#ask(charges.map(chargeStep), call, (reply, first) => {
+      this.#batcher.ask(jointSteps(charges), call, (reply, checks) => {
+        const first = checks + 3 * charges.length
         const verdicts = charges.map((_, i) => verdictAt(reply, first + 3 * i))
         const ok = verdicts.every((verdict) => verdict.ok)
         for (const [i, charge] of charges.entries()) this.#note(charge, ok, reply, first + 3 * i)
@@ -41,7 +41,7 @@ export class RedisRemote implements Remote {
   }
 
   decide(charge: Charge, call: Call): Promise<Verdict> {
-    return this.#ask([chargeStep(charge)], call, (reply, index) => {
+    return this.#batcher.ask([chargeStep(charge)], call, (reply, index) => {
       const verdict = verdictAt(reply, index)
       this.#note(charge, verdict.ok, reply, index)
       return verdict
@@ -57,14 +57,14 @@ export class RedisRemote implements Remote {
   }
 
   acquire(pool: Pool, lease: Lease, call: Call): Promise<'granted' | 'full' | 'key-full'> {
-    return this.#ask([leaseStep('acquire', pool, lease)], call, ({ numbers }, index) => {
+    return this.#batcher.ask([leaseStep('acquire', pool, lease)], call, ({ numbers }, index) => {
       if (numbers[index] === CODE.yes) return 'granted'
       return numbers[index] === CODE.keyFull ? 'key-full' : 'full'
     })
   }
 
   renew(pool: Pool, lease: Lease, call: Call): Promise<boolean> {
-    return this.#ask(
+    return this.#batcher.ask(
       [leaseStep('renew', pool, lease)],
       call,
       ({ numbers }, index) => numbers[index] === CODE.yes,
@@ -72,7 +72,7 @@ export class RedisRemote implements Remote {
   }
 
   release(pool: Pool, lease: Lease, call: Call): Promise<unknown> {
-    return this.#ask([leaseStep('release', pool, lease)], call, () => {})
+    return this.#batcher.ask([leaseStep('release', pool, lease)], call, () => {})
   }
 
   #note(charge: Charge, ok: boolean, reply: Reply, index: number): void {
@@ -83,15 +83,9 @@ export class RedisRemote implements Remote {
   /** Forgets twice, because a refusal that is on its way now is remembered in between. */
   #change(account: Account, step: Step, call: Call): Promise<Verdict> {
     this.#refusals.forget(account)
-    return this.#ask([step], call, (reply, index) => {
+    return this.#batcher.ask([step], call, (reply, index) => {
       this.#refusals.forget(account)
       return verdictAt(reply, index)
-    })
-  }
-
-  #ask<T>(steps: Step[], call: Call, read: (reply: Reply, index: number) => T): Promise<T> {
-    return new Promise((resolve, fail) => {
-      this.#batcher.add({ steps, call, fail, done: (reply, index) => resolve(read(reply, index)) })
     })
   }
 }

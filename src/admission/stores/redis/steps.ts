@@ -1,58 +1,101 @@
-// Operations as the script reads them. A step is a JSON array about one key:
+// A batch as the script reads it: one flat JSON array of its serial, the last instant at which it may run, and
+// its steps. A step is about one key:
 //
-//   [charge | look, size, policy, cost]
-//   [settle, 1, policy, chargedAt, charged, actual]
-//   [reset, 1]
-//   [acquire | renew | release, 1, lease, max, maxPerKey, leaseMs]
+//   charge | look | check | chargeIfClear, cost
+//   settle, actualCost, chargedAt, charged
+//   reset
+//   acquire | renew | release, lease, max, maxPerKey, leaseMs
 //
-// `size` is how many steps stand or fall together. `policy` is an index, so a batch spells each policy once.
+// Two marks may come before a step:
+//
+//   together                                           charges that stand or fall together begin here
+//   policy, algorithm, limit, burst, windowMs, edges   in force until the next such mark
 
 import type { Policy, Receipt } from '../../algorithms/algorithm.js'
 import type { Account, Charge, Lease, Pool } from '../store.js'
 import { budgetKey, leaseMember, poolKey } from './key-names.js'
 
+/** Those up to `settle` read a budget. */
+export const KIND = {
+  charge: 1,
+  look: 2,
+  check: 3,
+  chargeIfClear: 4,
+  settle: 5,
+  reset: 6,
+  acquire: 7,
+  renew: 8,
+  release: 9,
+  together: 10,
+  policy: 0,
+} as const
+
+export const ALGORITHM = {
+  gcra: 1,
+  'fixed-window': 2,
+  calendar: 2,
+  'sliding-counter': 3,
+  'sliding-log': 4,
+} as const
+
+/** The first number of a step's reply, where it is not a wait. */
+export const CODE = { badKey: -1, no: 0, yes: 1, keyFull: 2 } as const
+
 export interface Step {
   /** Without the prefix. */
   readonly key: string
-  readonly kind: 'charge' | 'look' | 'settle' | 'reset' | 'acquire' | 'renew' | 'release'
   readonly policy: Policy | undefined
-  /** The rest of the array, as JSON with a comma in front. */
-  readonly rest: string
+  readonly json: string
 }
 
-export function chargeStep(charge: Charge): Step {
-  const { policy, look, cost } = charge
-  return { key: budgetKey(charge), kind: look ? 'look' : 'charge', policy, rest: `,${cost}` }
+export function chargeStep(charge: Charge, kind: number = charge.look ? KIND.look : KIND.charge): Step {
+  return { key: budgetKey(charge), policy: charge.policy, json: `${kind},${charge.cost}` }
+}
+
+/** A check of every budget, and then the charges, which are made only if no check failed. */
+export function jointSteps(charges: readonly Charge[]): Step[] {
+  return [
+    ...charges.map((charge) => chargeStep(charge, KIND.check)),
+    ...charges.map((charge) => chargeStep(charge, charge.look ? KIND.look : KIND.chargeIfClear)),
+  ]
 }
 
 export function settleStep(account: Account, { at, cost }: Receipt, actualCost: number): Step {
-  const rest = `,${at},${cost},${actualCost}`
-  return { key: budgetKey(account), kind: 'settle', policy: account.policy, rest }
+  return {
+    key: budgetKey(account),
+    policy: account.policy,
+    json: `${KIND.settle},${actualCost},${at},${cost}`,
+  }
 }
 
 export function resetStep(account: Account): Step {
-  return { key: budgetKey(account), kind: 'reset', policy: undefined, rest: '' }
+  return { key: budgetKey(account), policy: undefined, json: `${KIND.reset}` }
 }
 
 export function leaseStep(kind: 'acquire' | 'renew' | 'release', pool: Pool, lease: Lease): Step {
   const bounds = [pool.max, pool.maxPerKey].map((bound) => Math.min(bound, Number.MAX_SAFE_INTEGER))
-  const rest = `,"${leaseMember(lease)}",${bounds.join()},${pool.leaseMs}`
-  return { key: poolKey(pool.name), kind, policy: undefined, rest }
+  const json = `${KIND[kind]},"${leaseMember(lease)}",${bounds.join()},${pool.leaseMs}`
+  return { key: poolKey(pool.name), policy: undefined, json }
 }
 
-function spell({ algorithm, limit, burst, windowMs, edgesMs }: Policy): string {
-  return `["${algorithm}",${limit},${burst},${windowMs}${edgesMs ? `,[${edgesMs.join()}]` : ''}]`
+function mark({ algorithm, limit, burst, windowMs, edgesMs }: Policy): string {
+  return `,${KIND.policy},${ALGORITHM[algorithm]},${limit},${burst},${windowMs},${edgesMs ? `[${edgesMs.join()}]` : false}`
 }
 
-/** The script's last argument. */
-export function encode(operations: readonly { readonly steps: readonly Step[] }[]): string {
-  const policies: Policy[] = []
-  let json = ''
-  for (const { steps } of operations) {
-    for (const { kind, policy, rest } of steps) {
-      const index = policy ? `,${policies.indexOf(policy) + 1 || policies.push(policy)}` : ''
-      json += `,["${kind}",${steps.length}${index}${rest}]`
+export function encode(
+  serial: number,
+  notAfterUs: number,
+  batch: readonly { readonly steps: readonly Step[] }[],
+): string {
+  let json = `[${serial},${notAfterUs}`
+  let inForce: Policy | undefined
+  for (const { steps } of batch) {
+    if (steps.length > 1) json += `,${KIND.together}`
+    for (const step of steps) {
+      if (step.policy && step.policy !== inForce) json += mark(step.policy)
+      inForce = step.policy ?? inForce
+      json += `,${step.json}`
     }
   }
-  return `[[${policies.map(spell).join()}]${json}]`
+  return `${json}]`
 }

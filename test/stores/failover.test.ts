@@ -1,0 +1,154 @@
+// The failure policy on a manual clock, over a remote that is a memory store with a switch.
+
+import { memoryStore, rate, slots } from 'hono-spillway'
+import { manualClock } from 'hono-spillway/testing'
+import { expect, onTestFinished, test, vi } from 'vitest'
+import { failover, KeyFault } from '../../src/admission/stores/failover.js'
+import { deferred } from '../support/deferred.js'
+
+const hang = () => new Promise(() => {})
+const refuse = () => Promise.reject(new Error('connection refused'))
+
+function setUp(options = {}) {
+  const clock = manualClock()
+  const behind = memoryStore({ clock })
+  const network = { fault: undefined, calls: 0 }
+  const carry =
+    (method) =>
+    (...args) => {
+      network.calls++
+      const run = () => behind[method](...args)
+      return network.fault ? network.fault(run) : Promise.resolve(run())
+    }
+  const methods = ['decide', 'settle', 'reset', 'acquire', 'renew', 'release']
+  const remote = Object.fromEntries(methods.map((method) => [method, carry(method)]))
+  const states = []
+  const store = failover('testStore', remote, {
+    clock,
+    onStatus: ({ state }) => states.push(state),
+    ...options,
+  })
+  const gate = rate({ name: 'api', limit: 2, windowMs: 3_600_000, store })
+  const streams = slots({ name: 'streams', max: 1, store })
+  const isFree = () => slots({ name: 'streams', max: 1, store: behind }).enter().ok
+  return { clock, network, states, gate, streams, isFree }
+}
+
+function silenced(method) {
+  const spy = vi.spyOn(console, method).mockImplementation(() => {})
+  onTestFinished(() => spy.mockRestore())
+  return spy
+}
+
+test('a remote that hangs is given timeoutMs and one more turn; no timer outlasts an answer', async () => {
+  const { clock, network, gate } = setUp()
+  await gate.enter()
+  expect(clock.timers).toBe(0)
+  network.fault = hang
+  const answered = vi.fn()
+  gate.enter().then(answered)
+  await clock.advance(250)
+  expect(answered).not.toHaveBeenCalled()
+  await clock.advance(1)
+  expect(answered).toHaveBeenCalledOnce()
+  expect(clock.timers).toBe(0)
+})
+
+test('by default rates go local and slots closed, each counted against its own gate', async () => {
+  const { network, gate, streams } = setUp()
+  network.fault = () => {
+    throw new Error('thrown, not rejected')
+  }
+  const first = await gate.enter()
+  expect([first.ok, gate.enter().ok, gate.enter().ok]).toEqual([true, true, false])
+  await first.settle(0)
+  expect(gate.enter().ok).toBe(true)
+  expect(streams.enter().reason).toBe('store_unavailable')
+  expect([gate.stats().storeFailures, streams.stats().storeFailures]).toEqual([4, 1])
+})
+
+test('while away, one call in half a second is a probe, and the outage is reported once', async () => {
+  const { clock, network, states, gate } = setUp()
+  network.fault = refuse
+  for (let ms = 0; ms < 2000; ms += 10, await clock.advance(10)) await gate.enter()
+  expect(network.calls).toBe(4)
+  network.fault = undefined
+  expect((await gate.enter()).budget.remaining).toBe(1)
+  await gate.enter()
+  expect(states).toEqual(['away', 'back'])
+})
+
+test('a probe whose request dies, timer and all, does not stop the next', async () => {
+  const { clock, network, states, gate } = setUp()
+  network.fault = refuse
+  await gate.enter()
+  await clock.advance(500)
+  network.fault = hang
+  vi.spyOn(clock, 'after').mockReturnValueOnce(() => {})
+  gate.enter()
+  network.fault = undefined
+  await clock.advance(750)
+  await gate.enter()
+  expect(states).toEqual(['away', 'back'])
+})
+
+test('a fault in one key is no outage', async () => {
+  const { network, states, gate } = setUp({ onFailure: 'closed' })
+  network.fault = () => Promise.reject(new KeyFault('not ours'))
+  for (const key of ['a', 'b']) expect((await gate.enter({ key })).reason).toBe('store_unavailable')
+  network.fault = undefined
+  expect((await gate.enter()).ok).toBe(true)
+  expect(states).toEqual(['bad-key'])
+})
+
+test('a grant that arrives after its caller was refused is given back', async () => {
+  const { clock, network, streams, isFree } = setUp()
+  const reply = deferred()
+  network.fault = (run) => Promise.resolve(run()).then((grant) => reply.promise.then(() => grant))
+  const entry = streams.enter()
+  await clock.advance(251)
+  expect([(await entry).ok, isFree()]).toEqual([false, false])
+  reply.resolve()
+  await clock.advance(0)
+  expect(isFree()).toBe(true)
+})
+
+test('a slot released just after a blip is freed at once, not when its lease ends', async () => {
+  const { network, gate, streams, isFree } = setUp()
+  const permit = await streams.enter()
+  network.fault = refuse
+  await gate.enter()
+  network.fault = undefined
+  permit.release()
+  expect(isFree()).toBe(true)
+})
+
+test.each([
+  ['local', false],
+  ['open', true],
+])('a slot granted by %s moves to the store once it is back', async (onFailure, second) => {
+  const { clock, network, streams, isFree } = setUp({ onFailure })
+  network.fault = refuse
+  expect([(await streams.enter()).ok, streams.enter().ok]).toEqual([true, second])
+  network.fault = undefined
+  await clock.advance(20_000)
+  expect(isFree()).toBe(false)
+})
+
+test('without a hook an outage is one warning', async () => {
+  const warn = silenced('warn')
+  const { clock, network, gate } = setUp({ onStatus: undefined })
+  network.fault = refuse
+  for (let probe = 0; probe < 3; probe++, await clock.advance(500)) await gate.enter()
+  expect(warn.mock.calls).toEqual([
+    [expect.stringContaining('testStore: the store is away (connection refused)')],
+  ])
+})
+
+test('a hook that fails reaches no request', async () => {
+  const error = silenced('error')
+  const { network, gate } = setUp({ onStatus: refuse })
+  network.fault = refuse
+  expect((await gate.enter()).ok).toBe(true)
+  await vi.waitFor(() => expect(error).toHaveBeenCalledOnce())
+})

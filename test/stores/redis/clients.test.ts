@@ -1,0 +1,190 @@
+import { Hono } from 'hono'
+import { admitAll, quota, rate, slots } from 'hono-spillway'
+import { redisStore } from 'hono-spillway/redis'
+import { manualClock } from 'hono-spillway/testing'
+import { Redis } from 'ioredis'
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest'
+import { systemClock } from '../../../src/admission/clock.js'
+import { MOST_REMEMBERED, REMEMBER_MS, Refusals } from '../../../src/admission/stores/redis/refusals.js'
+import { lacks } from '../../support/programs.js'
+import { scriptCalls, startRedis } from '../../support/redis.js'
+import { ALGORITHMS, START_MS } from '../contract.js'
+import { onClock } from './on-clock.js'
+import { HOUR, PATIENT, replica } from './support.js'
+
+test('bad wiring throws at construction, and never quotes a URL', () => {
+  const client = new Redis({ lazyConnect: true, path: '/nonexistent' })
+  expect(() => redisStore('redis://:hunter2@localhost')).toThrow(/^(?!.*hunter2).*an ioredis client/)
+  expect(() => redisStore(client, { prefix: '{a}' })).toThrow('prefix is "{a}"')
+  expect(() => redisStore(client, { timeoutMs: 0 })).toThrow('timeoutMs is 0')
+  expect(() => redisStore(client, { onFailure: 'ajar' })).toThrow('onFailure is "ajar"')
+  expect(() => redisStore(client, { timeout: 5 })).toThrow('no option "timeout"')
+  expect(() => rate({ limit: 1, windowMs: 1, store: redisStore(client) })).toThrow('name is undefined')
+  expect(client.status).toBe('wait')
+})
+
+test('no more refusals are remembered than the bound, and old ones make room', async () => {
+  const clock = manualClock()
+  const refusals = new Refusals(clock)
+  const policy = { name: 'api', algorithm: 'gcra', limit: 1, burst: 1, windowMs: HOUR }
+  const refuse = (key) => {
+    refusals.remember({ policy, key, cost: 1 }, { numbers: [0, 1e9, 0, 1e9], localAt: clock.now() }, 1)
+    return refusals.recall([{ policy, key, cost: 1 }]) !== undefined
+  }
+  const kept = Array.from({ length: MOST_REMEMBERED + 50 }, (_, i) => refuse(`${i}`)).filter(Boolean)
+  expect(kept).toHaveLength(MOST_REMEMBERED)
+  await clock.advance(REMEMBER_MS)
+  expect(refuse('later')).toBe(true)
+})
+
+describe.skipIf(lacks('redis-server'))('on one Redis', () => {
+  const redis = {}
+  beforeAll(async () => {
+    redis.server = await startRedis()
+    redis.admin = redis.server.connect()
+  })
+  beforeEach(() => redis.admin.flushall())
+  afterAll(() => redis.server.close())
+
+  test.each([
+    {},
+    { lazyConnect: true },
+    { lazyConnect: true, enableOfflineQueue: false },
+    { enableAutoPipelining: true, keyPrefix: 'app:' },
+    { stringNumbers: true },
+    { protocol: 2 },
+  ])('a client with %j works before it has connected', async (options) => {
+    const client = redis.server.connect(options)
+    const before = { ...client.options }
+    const { gate } = replica(client)
+    const entries = await Promise.all(Array.from({ length: 100 }, () => gate.enter({ key: 'k' })))
+    expect(entries.filter(({ ok }) => ok).map(({ budget }) => budget.remaining)).toEqual([
+      9, 8, 7, 6, 5, 4, 3, 2, 1, 0,
+    ])
+    expect(await redis.admin.keys('*gcra')).toEqual([`${options.keyPrefix ?? ''}spillway:v1:{api:k}:gcra`])
+    expect(client.options).toEqual(before)
+    expect(await client.echo('mine')).toBe('mine')
+  })
+
+  test('prefixes keep two services apart on one client', async () => {
+    const client = redis.server.connect()
+    const spend = async (prefix) => (await replica(client, { ...PATIENT, prefix }, 1).gate.enter()).ok
+    expect([await spend('shop'), await spend('blog'), await spend('shop')]).toEqual([true, true, false])
+  })
+
+  test('a replica whose clock is 20 s ahead decides the same', async () => {
+    const ahead = { ...systemClock, now: () => systemClock.now() + 20_000, wall: () => Date.now() + 20_000 }
+    for (const algorithm of ['gcra', 'sliding-log']) {
+      const [right, wrong] = [systemClock, ahead].map((clock) => {
+        const store = redisStore(redis.server.connect(), { ...PATIENT, clock })
+        return rate({ name: 'api', limit: 1, windowMs: 19_000, algorithm, store })
+      })
+      expect((await right.enter()).ok).toBe(true)
+      expect(await wrong.enter()).toMatchObject({ reason: 'rate_limited' })
+    }
+  })
+
+  test('every key has an expiry after every kind of operation', async () => {
+    const { store } = replica(redis.server.connect())
+    const check = async () => {
+      const keys = await redis.admin.keys('*')
+      expect(keys.length).toBeGreaterThan(0)
+      for (const key of keys) expect(await redis.admin.pttl(key), key).not.toBe(-1)
+    }
+    const gates = ALGORITHMS.map((algorithm) =>
+      rate({ name: 'api', limit: 9, windowMs: HOUR, algorithm, store }),
+    )
+    for (const gate of [...gates, quota({ name: 'api', limit: 9, period: 'month', store })]) {
+      for (const actual of [0, 1, 1e300]) {
+        const permit = await gate.enter({ key: `${actual}`, cost: 2 })
+        await check()
+        await permit.settle(actual)
+        await check()
+      }
+      expect((await gate.enter({ key: '1e+300' })).ok).toBe(false)
+      expect(gate.stats().storeFailures).toBe(0)
+    }
+    const streams = slots({ name: 'streams', max: 5, maxPerKey: 1, store })
+    const leases = [(await streams.enter({ key: 'a' })).handOver(), (await streams.enter()).handOver()]
+    for (const lease of leases) {
+      await check()
+      await streams.renew(lease)
+      await check()
+      await streams.release(lease)
+    }
+    expect(await redis.admin.keys('*leases')).toEqual([])
+  })
+
+  test('a busy replica keeps a handful of records, not one for each call', async () => {
+    const { gate } = replica(redis.server.connect(), PATIENT, 1000)
+    for (let call = 0; call < 100; call++) await gate.enter()
+    expect(await redis.admin.keys('*:reply:*')).toHaveLength(1)
+  })
+
+  describe('what Redis is asked', () => {
+    const onManualClock = (clock, limit) =>
+      replica(onClock(redis.server.connect(), clock), { ...PATIENT, clock }, limit)
+    const callsDuring = async (work) => {
+      const before = await scriptCalls(redis.admin)
+      await work()
+      return (await scriptCalls(redis.admin)) - before
+    }
+
+    test('the decisions of one turn go in batches of 64', async () => {
+      const { gate } = replica(redis.server.connect())
+      await gate.peek()
+      const crowd = () => Promise.all(Array.from({ length: 257 }, (_, key) => gate.enter({ key: `${key}` })))
+      expect(await callsDuring(crowd)).toBe(5)
+    })
+
+    test('a refused caller who hammers for a second costs four calls, and is told the exact wait', async () => {
+      const clock = manualClock(START_MS)
+      const { gate } = onManualClock(clock, 1)
+      await gate.enter()
+      const hammer = async () => {
+        for (let ms = 0; ms < 1000; ms++, await clock.advance(1)) {
+          expect((await gate.enter()).retryAfterMs).toBe(1000 * HOUR - ms)
+        }
+      }
+      expect(await callsDuring(hammer)).toBe(4)
+    })
+
+    test('stacked limits are one call, and none while their refusal is remembered', async () => {
+      const { gate, store } = onManualClock(manualClock(START_MS), 1)
+      const daily = quota({ name: 'daily', limit: 5, period: 'day', store })
+      const app = new Hono()
+        .use(
+          admitAll([
+            { gate: daily, key: 'k' },
+            { gate, key: 'k' },
+          ]),
+        )
+        .get('/', (c) => c.text('ok'))
+      await gate.peek()
+      for (const [status, calls] of [
+        [200, 1],
+        [429, 1],
+        [429, 0],
+      ]) {
+        expect(await callsDuring(async () => expect((await app.request('/')).status).toBe(status))).toBe(
+          calls,
+        )
+      }
+      expect((await daily.enter({ key: 'k' })).budget.remaining).toBe(3)
+    })
+
+    test.each([
+      ['reset', (gate) => gate.reset()],
+      ['refund', (_, permit) => permit.settle(0)],
+    ])("another replica's %s is seen within 250 ms", async (_, change) => {
+      const clock = manualClock(START_MS)
+      const [here, there] = [onManualClock(clock, 1).gate, onManualClock(clock, 1).gate]
+      const permit = await there.enter()
+      expect((await here.enter()).ok).toBe(false)
+      await change(there, permit)
+      expect((await here.peek()).remaining).toBe(1)
+      await clock.advance(250)
+      expect((await here.enter()).ok).toBe(true)
+    })
+  })
+})
