@@ -37,6 +37,7 @@ export async function startWorkerd(workers, options = {}) {
     await miniflare.dispose().catch(() => {})
     throw new Error(`workerd did not start: ${output.join('')}`, { cause: error })
   })
+  let stopped = null
   const request = (path, init) => fetch(new URL(path, url), init)
   return {
     url,
@@ -56,6 +57,9 @@ export async function startWorkerd(workers, options = {}) {
       await response.arrayBuffer()
       return response.status
     },
-    stop: () => miniflare.dispose(),
+    stop() {
+      stopped ??= miniflare.dispose()
+      return stopped
+    },
   }
 }

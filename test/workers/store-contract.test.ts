@@ -2,14 +2,14 @@ import { afterAll, beforeAll, describe, expect } from 'vitest'
 import { storeContract } from '../stores/contract.js'
 import { bundle, startWorkerd } from '../support/workerd.js'
 
-let workerd
+let workerd = null
 
 /** The store inside workerd, seen from here. Calls made together travel together, and run concurrently there. */
 function storeInWorkerd(clock) {
-  let batch
+  let batch = null
   async function send(calls) {
     await Promise.resolve()
-    batch = undefined
+    batch = null
     const body = JSON.stringify({ nowMs: clock.now(), calls }, (_, value) =>
       value === Infinity ? '∞' : value,
     )
