@@ -110,6 +110,7 @@ export const CLOSE = {
   lost: 1006,
   tooManyMessages: 1008,
   messageTooLarge: 1009,
+  tooManyWatchers: 1013,
   tableClosed: 4000,
 } as const
 

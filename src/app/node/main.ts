@@ -16,6 +16,7 @@ import { listen } from './address.js'
 import { readEnvFile } from './env-file.js'
 import { publicFiles } from './files.js'
 import { memoryLobby } from './lobby.js'
+import { sharedStore } from './redis.js'
 import { closeAll, socketServer } from './sockets.js'
 
 const DRAIN_MS = 10_000
@@ -37,6 +38,7 @@ async function start(): Promise<void> {
     lobby: memoryLobby(),
     solve: (question) => pool.run(question),
     file: publicFiles(fileURLToPath(new URL('public', import.meta.url))),
+    store: sharedStore(env),
   }
   const { app, protection, stats } = pokerApp(host, bounds, settings)
   const sockets = socketServer()

@@ -35,6 +35,7 @@ export function viewerOn(socket: WebSocket, player: string): Viewer {
   return {
     player,
     send(message) {
+      if (socket.readyState !== socket.OPEN) return
       socket.send(JSON.stringify(message))
       dropIfUnread(socket)
     },

@@ -26,8 +26,8 @@ export function readBounds(env: object, threads: number) {
     messages: fromEnv(env, { name: 'messages', limit: 10, windowMs: 1000, burst: 20 }),
     odds: fromEnv(env, { name: 'odds', limit: 100, period: 'day' }),
     // These two maxima come from `npm run demo:ladder`; docs/demo.md has the run.
-    tables: fromEnv(env, { name: 'tables', max: 1000, maxPerKey: 10 }),
-    sockets: fromEnv(env, { name: 'sockets', max: 6000, maxPerKey: 20 }),
+    tables: fromEnv(env, { name: 'tables', max: 1840, maxPerKey: 10 }),
+    sockets: fromEnv(env, { name: 'sockets', max: 11_040, maxPerKey: 20 }),
     cpu: fromEnv(env, { name: 'cpu', max: threads, maxWaitMs: 500, maxQueue: 16 }),
     timing,
   }

@@ -24,6 +24,8 @@ export interface Venue {
 }
 
 const TOLERATED_REFUSALS = 50
+/** Every move is sent to every viewer, so their number bounds what a move costs. */
+const MOST_VIEWERS = 50
 
 export const dismiss = (viewer: Viewer): void => viewer.close(CLOSE.tableClosed, 'This table has closed.')
 
@@ -57,6 +59,11 @@ export class Room {
 
   /** Call it once the viewer is among `viewers()`. */
   entered(viewer: Viewer): void {
+    const away = this.table.seats[seatOf(this.table, viewer.player)]?.awayAt != null
+    if (this.venue.viewers().length > MOST_VIEWERS && !away) {
+      viewer.close(CLOSE.tooManyWatchers, 'Too many people are watching this table.')
+      return
+    }
     const onlyWatching = this.apply({ type: 'presence', player: viewer.player, connected: true })
     if (onlyWatching) this.show(viewer)
   }

@@ -27,7 +27,7 @@ await command({
   usage: 'Usage: npm run demo:ladder -- [options]',
   flags: {
     'budget-ms': { default: 100, max: 5000, help: 'the p99 allowed from a move to its answer' },
-    start: { default: 400, max: 4000, help: 'tables in the first step' },
+    start: { default: 300, max: 4000, help: 'tables in the first step' },
     max: { default: 3000, max: 4000, help: `the most tables to try, at ${SEATS} sockets each` },
     'step-ms': { default: 5000, max: 60_000, help: 'how long each step is measured' },
   },

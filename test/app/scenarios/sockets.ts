@@ -133,6 +133,17 @@ export const socketScenarios = [
     },
   })),
   {
+    name: 'a crowd of watchers is bounded, and keeps no player out',
+    env: { SPILLWAY_SOCKETS_MAX_PER_KEY: 'off' },
+    async run(url) {
+      const guest = await signIn(url)
+      const table = await guest.openTable()
+      for (let count = 0; count < 50; count++) await connect(guest, table)
+      expect(await (await connect(guest, table)).closed).toBe(CLOSE.tooManyWatchers)
+      expect((await (await sitDown(url, table, 'Ann')).view()).you).not.toBeNull()
+    },
+  },
+  {
     name: 'a table closes after its last person has left, and its sockets with it',
     env: { SPILLWAY_GAME_GRACE_MS: '1500' },
     async run(url) {
