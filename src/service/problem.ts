@@ -13,7 +13,11 @@ const PROBLEMS: Record<Reason, [status: 429 | 503, title: string, detail: string
   server_full: [503, 'Server full', 'The server has no room for another.'],
   request_timeout: [503, 'Request timed out', 'The server did not finish in time.'],
   store_unavailable: [503, 'Limit unavailable', 'The server cannot check this limit right now.'],
-  circuit_open: [503, 'Dependency unavailable', 'Something the server relies on is failing.'],
+  circuit_open: [
+    503,
+    'Dependency unavailable',
+    'The server cannot call something that it relies on right now.',
+  ],
 }
 
 export interface Problem {
@@ -32,7 +36,9 @@ export function problem(
   status: number = PROBLEMS[refusal.reason][0],
   violated: readonly string[] = [refusal.gate],
 ): Problem {
-  const [, title, usualDetail] = PROBLEMS[refusal.reason]
+  // A rate or a quota that refused this server's own outbound call must not be blamed on its caller.
+  const [, title, usualDetail] =
+    PROBLEMS[status === PROBLEMS[refusal.reason][0] ? refusal.reason : 'circuit_open']
   const headers: Record<string, string> = {
     'content-type': 'application/problem+json',
     'cache-control': 'no-store',

@@ -4,9 +4,6 @@
 import type { Refusal } from '../admission/gate.js'
 import { problemResponse } from './problem.js'
 
-/** The usual sentences for a rate or a quota would blame the client. */
-const DETAIL = 'The server cannot call something that it relies on right now.'
-
 /**
  * What `guard` throws when its gate says no. The inner service was not called.
  *
@@ -27,6 +24,6 @@ export class RefusedError extends Error {
 
   /** The 503 for this refusal. Hono's default error handler calls this; call it from your own `onError`. */
   getResponse(): Response {
-    return problemResponse({ ...this.refusal, detail: this.refusal.detail ?? DETAIL }, 503)
+    return problemResponse(this.refusal, 503)
   }
 }
