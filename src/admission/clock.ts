@@ -12,8 +12,11 @@ export interface Clock {
 /** `setTimeout` fires at once when given more than this. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1
 
+// Reading this costs half as much as reading the time.
+const ORIGIN_MS = performance.timeOrigin
+
 export const systemClock: Clock = {
-  now: () => performance.timeOrigin + performance.now(),
+  now: () => ORIGIN_MS + performance.now(),
   wall: () => Date.now(),
   after(ms, callback, options) {
     let timer: ReturnType<typeof setTimeout>

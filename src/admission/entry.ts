@@ -1,13 +1,32 @@
 // The permits and refusals that gates hand out. A permit ends exactly once, however often it is released.
 
-import type { MaybePromise, Outcome, Permit, Refusal } from './gate.js'
+import type { Budget, MaybePromise, Outcome, Permit, Reason, Refusal } from './gate.js'
 
 export type RefusalFields = Omit<Refusal, 'ok' | typeof Symbol.dispose>
 
-function nothing(): void {}
+class Refused implements Refusal {
+  readonly ok = false
+  readonly gate: string
+  readonly reason: Reason
+  readonly detail: string | undefined
+  readonly retryAfterMs: number | undefined
+  readonly never: true | undefined
+  readonly budget: Budget | undefined
+
+  constructor(fields: RefusalFields) {
+    this.gate = fields.gate
+    this.reason = fields.reason
+    this.detail = fields.detail
+    this.retryAfterMs = fields.retryAfterMs
+    this.never = fields.never
+    this.budget = fields.budget
+  }
+
+  [Symbol.dispose](): void {}
+}
 
 export function refusal(fields: RefusalFields): Refusal {
-  return { ok: false, ...fields, [Symbol.dispose]: nothing }
+  return new Refused(fields)
 }
 
 /** A permit that calls `end` on its first release. */

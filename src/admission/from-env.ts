@@ -11,6 +11,7 @@ const SLOTS = ['max', 'maxPerKey', 'leaseMs', ...WAITING]
 const BREAKER = ['failures', 'coolDownMs']
 const PROTECT = ['deadlineMs', 'maxInFlight']
 const LIFTABLE = ['limit', 'burst', 'max', 'maxPerKey', 'maxInFlight', 'deadlineMs', 'failures']
+const ABOVE_ZERO = ['windowMs', 'deadlineMs', 'leaseMs', 'coolDownMs', 'failures']
 
 /** Every variable that has been looked for, to tell a misspelt one from the rest. */
 const lookedFor = new Set<string>()
@@ -42,7 +43,8 @@ function readNumber(variable: string, raw: unknown, option: string): number | un
   const liftable = LIFTABLE.includes(option)
   if (liftable && /^(off|infinity)$/i.test(text)) return Infinity
   const value = /^(\d+|\d{1,3}(_\d{3})+)$/.test(text) ? Number(text.replaceAll('_', '')) : Number.NaN
-  if (Number.isSafeInteger(value)) return value
+  const least = ABOVE_ZERO.includes(option) ? 1 : 0
+  if (Number.isSafeInteger(value) && value >= least) return value
   const unit = option.endsWith('Ms') ? ' of milliseconds' : ''
   const off = liftable
     ? ', or "off" for no limit'
@@ -50,7 +52,7 @@ function readNumber(variable: string, raw: unknown, option: string): number | un
       ? '; this bound cannot be lifted'
       : ''
   throw new RangeError(
-    `${variable} is ${show(raw)}; it must be a whole number${unit} such as 500 or 10_000${off}`,
+    `${variable} is ${show(raw)}; it must be a whole number${unit} from ${least} up, such as 500 or 10_000${off}`,
   )
 }
 

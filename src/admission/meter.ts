@@ -7,11 +7,11 @@ import { type Policy, US_PER_MS } from './algorithms/algorithm.js'
 import type { Verdict } from './algorithms/decide.js'
 import { costOf, NEVER_FITS } from './cost.js'
 import { andThen, isPromise } from './entry.js'
-import type { Budget, Entry, Gate, MaybePromise, Stats, Ticket } from './gate.js'
+import type { Budget, Entry, Gate, MaybePromise, Refusal, Stats, Ticket } from './gate.js'
 import { storedKey } from './keys.js'
 import { budgetOf, Charged, type MeteredPermit } from './metered-permit.js'
 import type { Placement } from './stores/placement.js'
-import type { Answer, Charge } from './stores/store.js'
+import type { Answer, Charge, Store } from './stores/store.js'
 import { Tally } from './tally.js'
 
 /** A rate or a quota that may wait, for its store or for its turn. */
@@ -56,8 +56,8 @@ export class Meter implements MeteredGate {
   enter(ticket?: PlannedTicket): MaybePromise<Entry<MeteredPermit>> {
     const charge = this.chargeFor(ticket)
     const answer = this.ask(charge)
-    if (!isPromise(answer)) return this.conclude(charge, answer, ticket)
-    return answer.then((settled) => this.conclude(charge, settled, ticket))
+    if (isPromise(answer)) return this.#concludeLater(charge, answer, ticket)
+    return this.conclude(charge, answer, ticket)
   }
 
   peek(key?: string): MaybePromise<Budget> {
@@ -94,8 +94,11 @@ export class Meter implements MeteredGate {
   }
 
   ask(charge: Charge): MaybePromise<Answer> {
+    return this.isOrdinary(charge) ? this.placement.store.decide(charge) : this.#askAtTheEdge(charge)
+  }
+
+  #askAtTheEdge(charge: Charge): MaybePromise<Answer> {
     const { store } = this.placement
-    if (this.isOrdinary(charge)) return store.decide(charge)
     if (charge.policy.burst === Infinity) return 'open'
     const never = { ok: false, retryAfterMs: Infinity }
     if (charge.policy.burst === 0) return { ...this.#uncounted(0), ...never }
@@ -112,19 +115,33 @@ export class Meter implements MeteredGate {
 
   /** Counts the answer and makes the entry. An answer that only looked is not counted as admitted. */
   conclude(charge: Charge, answer: Answer, ticket: Ticket | undefined): Entry<MeteredPermit> {
-    const { tally } = this
+    if (answer === 'open') return this.#admit(charge, this.#uncounted(charge.policy.burst), undefined)
+    if (typeof answer === 'string' || !answer.ok) return this.#refuse(charge, answer, ticket)
+    return this.#admit(charge, answer, answer.standIn ?? this.placement.store)
+  }
+
+  // Apart from `enter`, where a closure would cost every synchronous call an allocation.
+  #concludeLater(
+    charge: Charge,
+    answer: Promise<Answer>,
+    ticket: Ticket | undefined,
+  ): Promise<Entry<MeteredPermit>> {
+    return answer.then((settled) => this.conclude(charge, settled, ticket))
+  }
+
+  #admit(charge: Charge, verdict: Verdict, store: Store | undefined): MeteredPermit {
+    if (!charge.look) this.tally.admitted++
+    return new Charged(charge, verdict, charge.look ? undefined : store)
+  }
+
+  #refuse({ policy }: Charge, answer: Exclude<Answer, 'open'>, ticket: Ticket | undefined): Refusal {
+    const { tally, reason } = this
     if (answer === 'no-room') return tally.refuse(ticket, { reason: 'server_busy' })
     if (answer === 'closed') return tally.refuse(ticket, { reason: 'store_unavailable' })
-    if (answer === 'open' || answer.ok) {
-      if (!charge.look) tally.admitted++
-      if (answer === 'open') return new Charged(charge, this.#uncounted(charge.policy.burst), undefined)
-      return new Charged(charge, answer, charge.look ? undefined : (answer.standIn ?? this.placement.store))
-    }
-    const { reason } = this
-    const budget = budgetOf(charge.policy, answer)
-    if (answer.retryAfterMs === Infinity)
-      return tally.refuse(ticket, { reason, detail: NEVER_FITS, never: true, budget })
-    return tally.refuse(ticket, { reason, retryAfterMs: answer.retryAfterMs, budget })
+    const { retryAfterMs } = answer
+    const budget = budgetOf(policy, answer)
+    if (retryAfterMs < Infinity) return tally.refuse(ticket, { reason, retryAfterMs, budget })
+    return tally.refuse(ticket, { reason, detail: NEVER_FITS, never: true, budget })
   }
 
   #uncounted(remaining: number): Verdict {

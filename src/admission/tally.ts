@@ -29,7 +29,8 @@ export class Tally {
   refuse(ticket: Ticket | undefined, fields: Omit<RefusalFields, 'gate'>): Refusal {
     const counts = ticket?.dryRun ? this.#wouldRefuse : this.#refused
     counts[fields.reason] = (counts[fields.reason] ?? 0) + 1
-    return refusal({ gate: this.gate, ...fields })
+    const { reason, detail, retryAfterMs, never, budget } = fields
+    return refusal({ gate: this.gate, reason, detail, retryAfterMs, never, budget })
   }
 
   stats(): Stats {

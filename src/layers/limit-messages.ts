@@ -113,7 +113,7 @@ export function limitMessages<T = unknown>(
     if (entry.ok) return deliver(inbox, message, ws, entry)
     if (!dryRun) return drop(inbox, ws, entry)
     deliver(inbox, message, ws, undefined)
-    onRefusal?.(ws, { ...entry, dryRun })
+    onRefusal?.(ws, Object.assign(entry, { dryRun }))
   }
 
   return {

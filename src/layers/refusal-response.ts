@@ -76,7 +76,7 @@ export async function reportDryRun<E extends Env>(
   onRefusal: OnRefusal<E> | undefined,
 ): Promise<void> {
   try {
-    await onRefusal?.(c, { ...refusal, dryRun: true })
+    await onRefusal?.(c, Object.assign(refusal, { dryRun: true } as const))
   } catch (error) {
     console.error(error)
   }

@@ -87,3 +87,10 @@ test('any text is read as its digits or names the variable', () => {
   })
   fc.assert(property, { seed: 5, numRuns: 3000 })
 })
+
+test('a window of 0 names its variable', () => {
+  const options = { name: 'a', limit: 1, windowMs: 1 }
+  expect(() => fromEnv({ SPILLWAY_A_WINDOW_MS: '0' }, options)).toThrow(
+    /^SPILLWAY_A_WINDOW_MS is "0".* from 1 up/,
+  )
+})

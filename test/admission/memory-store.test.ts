@@ -5,6 +5,8 @@ import fc from 'fast-check'
 import { hashKey, memoryStore, rate } from 'hono-spillway'
 import { manualClock } from 'hono-spillway/testing'
 import { expect, test } from 'vitest'
+import { decide } from '../../src/admission/algorithms/decide.js'
+import { gcraInPlace } from '../../src/admission/stores/gcra-in-place.js'
 
 function setUp(maxKeys, options = {}) {
   const clock = manualClock()
@@ -87,4 +89,29 @@ test('gates on one store share a budget only if they were given the same name', 
 test('hashKey is SHA-256', () => {
   expect(hashKey('sk_live_é')).toBe(createHash('sha256').update('sk_live_é').digest('hex'))
   expect(() => hashKey(undefined)).toThrow(/hashKey: text is undefined/)
+})
+
+test('GCRA in place gives the verdicts and states of the pure functions, across changes of policy', () => {
+  const number = fc.integer({ min: 1, max: 40 })
+  const policies = fc.array(fc.record({ limit: number, burst: number, windowMs: number }), {
+    minLength: 1,
+    maxLength: 2,
+  })
+  const calls = fc.array(fc.tuple(fc.nat(3000), number, fc.constantFrom(1, 1, 10), fc.nat(9)), {
+    maxLength: 200,
+    size: 'max',
+  })
+  const property = fc.property(policies, calls, (plans, steps) => {
+    const numbers = new Float64Array(3)
+    let [now, state] = [1_798_171_200_123_456, undefined]
+    for (const [afterUs, units, divisor, chance] of steps) {
+      const policy = { algorithm: 'gcra', ...plans.at(chance ? 0 : -1) }
+      const cost = Math.min(policy.burst, units / divisor)
+      now += afterUs
+      const { verdict, next } = decide(policy, state, now, cost, false)
+      state = next ?? state
+      expect([gcraInPlace(policy, numbers, 0, now, cost), [...numbers]]).toEqual([verdict, state])
+    }
+  })
+  fc.assert(property, { seed: 17, numRuns: 100 })
 })

@@ -54,5 +54,5 @@ export const US_PER_MS = 1000
 /** Adds costs. Fractional sums snap to nine decimals, so that thirty costs of 0.1 make exactly 3. */
 export function plus(a: number, b: number): number {
   const sum = a + b
-  return Number.isInteger(sum) ? sum : Math.round(sum * 1e9) / 1e9
+  return Math.floor(sum) === sum ? sum : Math.round(sum * 1e9) / 1e9
 }

@@ -45,6 +45,9 @@ class InMemory implements MemoryStore {
     const table = this.#seek(charge)
     const now = this.#now(charge.policy.algorithm)
     if (charge.cost > 0 && !table.hasRoom(now)) return 'no-room'
+    if (charge.policy.algorithm === 'gcra' && charge.cost > 0 && !charge.look) {
+      return table.chargeBucket(charge.policy, now, charge.cost)
+    }
     const { verdict, next } = decide(charge.policy, table.read(), now, charge.cost, charge.look)
     if (next) table.write(next, now)
     return verdict
@@ -81,7 +84,7 @@ class InMemory implements MemoryStore {
   }
 
   #now(algorithm: Policy['algorithm']): number {
-    return Math.round((algorithm === 'calendar' ? this.clock.wall() : this.clock.now()) * US_PER_MS)
+    return Math.floor((algorithm === 'calendar' ? this.clock.wall() : this.clock.now()) * US_PER_MS + 0.5)
   }
 
   #seek({ policy, key }: Account): KeyTable {
