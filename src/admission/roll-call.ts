@@ -3,7 +3,8 @@
 // it. A live request runs the continuation, which renews the lease; one that stays silent is dropped. Renewing
 // by a timer would not do, because a request with a timer is never ended as hung.
 //
-// When it breaks: a live holder that answers too late is counted again then, even if that exceeds a bound.
+// Time alone is poor evidence, since a busy isolate delays answers too. When it breaks: a live holder that
+// answers too late is counted again then, even if that exceeds a bound.
 
 import { type Clock, sleep } from './clock.js'
 
@@ -11,9 +12,11 @@ import { type Clock, sleep } from './clock.js'
 export const ON_WORKERS: boolean = globalThis.navigator?.userAgent === 'Cloudflare-Workers'
 
 export const DEFAULT_LEASE_MS = 30_000
-/** A live request answers on the next turn of the event loop. */
-export const ANSWER_WITHIN_MS = 100
-export const POLL_MS = 20
+/** Short, because a dead waiter holds up everyone behind it. */
+export const WAITER_LEASE_MS = 100
+const POLL_MS = 20
+/** How long a member may be silent when no request has stayed to listen for its answer. */
+const LONGEST_SILENCE_MS = 1000
 
 /** Told -1 when a member is dropped, and 1 if it then answers after all. */
 type Count = (change: 1 | -1) => void
@@ -48,7 +51,7 @@ export class Member {
 
   ask(): void {
     this.isAsked = true
-    this.#roll.expect(this, ANSWER_WITHIN_MS)
+    this.#roll.expect(this, LONGEST_SILENCE_MS)
     this.#call()
   }
 
@@ -75,7 +78,9 @@ export class Member {
 
 export class RollCall {
   readonly #members = new Set<Member>()
-  readonly #asked = new Set<Member>()
+  /** Those who owe an answer, each with the number of its question. */
+  readonly #asked = new Map<Member, number>()
+  #questions = 0
   #firstDueAt = Infinity
 
   constructor(readonly clock: Clock) {}
@@ -85,7 +90,7 @@ export class RollCall {
     return new Member(this)
   }
 
-  /** Asks those whose lease is up, and drops those who have not answered. Returns whether answers are awaited. */
+  /** Asks those whose lease is up, and drops the long silent. Returns whether answers are awaited. */
   check(): boolean {
     const now = this.clock.now()
     if (now >= this.#firstDueAt) {
@@ -101,15 +106,24 @@ export class RollCall {
 
   /** Resolves once everyone who has been asked so far has answered or been dropped. */
   async settled(): Promise<void> {
-    const asked = [...this.#asked]
-    while (this.check() && asked.some((member) => this.#asked.has(member))) await sleep(this.clock, POLL_MS)
+    if (!this.check()) return
+    const last = this.#questions
+    // However busy the isolate, its event loop has delivered every answer before the second of two timers.
+    await sleep(this.clock, POLL_MS)
+    await sleep(this.clock, POLL_MS)
+    for (const [member, question] of this.#asked) if (question <= last) member.drop()
+  }
+
+  /** Keeps looking for the dead. Its timers also keep Workers from ending the caller as hung. */
+  async patrolUntil(done: () => boolean): Promise<void> {
+    while (!done()) await this.settled().then(() => sleep(this.clock, POLL_MS))
   }
 
   expect(member: Member, withinMs: number): void {
     member.dueAt = this.clock.now() + withinMs
     this.#firstDueAt = Math.min(this.#firstDueAt, member.dueAt)
     this.#members.add(member)
-    if (member.isAsked) this.#asked.add(member)
+    if (member.isAsked) this.#asked.set(member, ++this.#questions)
     else this.#asked.delete(member)
   }
 

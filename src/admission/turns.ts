@@ -5,7 +5,7 @@
 import { type Clock, sleep } from './clock.js'
 import type { MaybePromise } from './gate.js'
 import type { Patience } from './patience.js'
-import { ANSWER_WITHIN_MS, type RollCall, rollCall } from './roll-call.js'
+import { type RollCall, rollCall, WAITER_LEASE_MS } from './roll-call.js'
 import type { Tally } from './tally.js'
 import { type Waiter, waiter } from './waiter.js'
 
@@ -69,7 +69,7 @@ export class Turns {
     // One that was dropped by mistake goes ahead out of turn, which the store keeps safe.
     const member = this.#roll
       ?.member()
-      .watch(ANSWER_WITHIN_MS, (change) =>
+      .watch(WAITER_LEASE_MS, (change) =>
         change < 0 ? this.#leave(key, line, place) : place.turn?.finish(true),
       )
     try {

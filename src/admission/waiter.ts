@@ -2,7 +2,7 @@
 // timer or listener behind. Each waiter has a timer of its own, or Workers would kill its request as hung.
 
 import type { Clock } from './clock.js'
-import { POLL_MS, type RollCall } from './roll-call.js'
+import type { RollCall } from './roll-call.js'
 
 export interface Waiter<T> {
   readonly result: Promise<T>
@@ -38,11 +38,7 @@ export function waiter<T>({ clock, ms, signal, timedOut, aborted, roll }: WaitTe
     }
     // On Workers one request cannot cancel another's timer, so it may still fire.
     const cancel = clock.after(ms, () => ended || timedOut())
-    const poll = (): void => {
-      roll?.check()
-      if (!ended) clock.after(POLL_MS, poll)
-    }
-    if (roll) clock.after(POLL_MS, poll)
+    void roll?.patrolUntil(() => ended)
     signal?.addEventListener('abort', abort)
     finish = (value) => {
       end()

@@ -85,6 +85,20 @@ test('a live handler and a live stream keep their slots, lease after lease', asy
   }
 })
 
+test('a stall does not make the living look dead, and after a very long one they count again', async () => {
+  const worker = await start(script)
+  const holder = await worker.hold('/admit/brief')
+  const waiter = worker.status('/admit/brief?id=second')
+  await eventually(() => worker.stats('brief')).toMatchObject({ waiting: 1 })
+  expect(await worker.json('/stall?ms=300')).toMatchObject({ admitted: 1, active: 1, waiting: 1 })
+
+  await worker.json('/stall?ms=5000')
+  await eventually(() => worker.stats('brief').then(({ active, waiting }) => active + waiting)).toBe(2)
+  await worker.json('/finish/second')
+  expect([await holder.finish(), await waiter]).toEqual([200, 200])
+  expect(await worker.stats('brief')).toMatchObject({ active: 0, waiting: 0 })
+})
+
 describe('waiters', () => {
   test.each(['queue', 'sharedQueue'])('at "%s" survive being woken by another request', async (gate) => {
     const worker = await start(script)

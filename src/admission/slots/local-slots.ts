@@ -8,7 +8,7 @@ import type { Clock } from '../clock.js'
 import { HeldPermit } from '../entry.js'
 import type { Entry, Gate, MaybePromise, Permit, Ticket } from '../gate.js'
 import type { Patience } from '../patience.js'
-import { ANSWER_WITHIN_MS, type Member, memberOf } from '../roll-call.js'
+import { type Member, memberOf, WAITER_LEASE_MS } from '../roll-call.js'
 import { type Waiter, waiter } from '../waiter.js'
 import { Bounded, type Bounds, type Claim, type Obstacle } from './bounds.js'
 
@@ -33,8 +33,12 @@ export class LocalSlots extends Bounded implements Gate {
 
   enter(ticket?: PatientTicket): MaybePromise<Entry> {
     const { roll } = this
-    // Whoever is in the way may be about to be found dead, which is worth a moment's wait.
-    return roll?.check() && ticket?.patient && !ticket.dryRun && this.#obstacle(this.claimOf(ticket))
+    // Whoever is in the way may be about to be found dead, which is worth a moment's wait even without a queue.
+    return roll?.check() &&
+      ticket?.patient &&
+      !ticket.dryRun &&
+      !this.bounds.patience &&
+      this.#obstacle(this.claimOf(ticket))
       ? roll.settled().then(() => this.#enter(ticket))
       : this.#enter(ticket)
   }
@@ -66,7 +70,9 @@ export class LocalSlots extends Bounded implements Gate {
 
   #makePlace(): boolean {
     const greedy = [...this.#queue.keys()].findLast((claim) => this.#obstacle(claim) === 'key-full')
-    if (greedy) this.#dequeue(greedy)?.finish(this.refuse('key-full', undefined))
+    const waiting = greedy && this.#dequeue(greedy)
+    waiting?.member?.leave()
+    waiting?.finish(this.refuse('key-full', undefined))
     return greedy !== undefined
   }
 
@@ -76,11 +82,8 @@ export class LocalSlots extends Bounded implements Gate {
     const permit = new HeldPermit(() => {
       if (member?.leave() ?? true) this.#recount(claim, -1)
     })
-    if (member)
-      memberOf.set(
-        permit,
-        member.watch(this.bounds.leaseMs, (change) => this.#recount(claim, change)),
-      )
+    member?.watch(this.bounds.leaseMs, (change) => this.#recount(claim, change))
+    if (member) memberOf.set(permit, member)
     return permit
   }
 
@@ -106,31 +109,31 @@ export class LocalSlots extends Bounded implements Gate {
       timedOut: () => {
         this.tally.timeouts++
         this.#dequeue(claim)
+        member?.leave()
         waiting.finish(this.refuse(this.#obstacle(claim) ?? 'full', undefined))
         this.#serveQueue()
       },
       aborted: () => {
         this.#dequeue(claim)
+        member?.leave()
         this.#serveQueue()
       },
     })
-    // A dead waiter loses its place. One that was dropped by mistake runs out of time.
-    const member = this.roll?.member().watch(ANSWER_WITHIN_MS, () => {
-      this.#dequeue(claim)
+    const list = (): void => {
+      this.#queue.set(claim, { ...waiting, member })
+      this.tally.waiting = this.#queue.size
+    }
+    // A dead waiter loses its place. One that was dropped by mistake joins the queue again.
+    const member = this.roll?.member().watch(WAITER_LEASE_MS, (change) => {
+      if (change < 0) this.#dequeue(claim)
+      else list()
       this.#serveQueue()
     })
-    this.#queue.set(claim, { ...waiting, member })
-    this.tally.waiting = this.#queue.size
+    list()
     return waiting.result
   }
 
   #dequeue(claim: Claim): Queued | undefined {
-    const waiting = this.#unlist(claim)
-    waiting?.member?.leave()
-    return waiting
-  }
-
-  #unlist(claim: Claim): Queued | undefined {
     const waiting = this.#queue.get(claim)
     this.#queue.delete(claim)
     this.tally.waiting = this.#queue.size
@@ -143,7 +146,7 @@ export class LocalSlots extends Bounded implements Gate {
       const obstacle = this.#obstacle(claim)
       if (obstacle === 'full') return
       if (obstacle) continue
-      const waiting = this.#unlist(claim)
+      const waiting = this.#dequeue(claim)
       waiting?.finish(this.#grant(claim, waiting.member))
       // The waiter may have died since it last answered.
       waiting?.member?.ask()
