@@ -6,7 +6,7 @@ import { redisStore } from 'hono-spillway/redis'
 import { RateLimiterRedis } from 'rate-limiter-flexible'
 import { scriptCalls, startRedis } from '../../test/support/redis.js'
 
-const ROUNDS = 31
+const ROUNDS = 41
 const ROUND_MS = 100
 const WINDOW_S = 3600
 const KEYS = Array.from({ length: 10_000 }, (_, i) => `10.0.${i >> 8}.${i & 255}`)

@@ -9,7 +9,7 @@ import { andThen } from '../entry.js'
 import type { MaybePromise } from '../gate.js'
 import { checker } from '../options.js'
 import { Deadline } from './failover/deadline.js'
-import { Health, reporter, type StoreStatus } from './failover/health.js'
+import { Health, reporter, type StoreStatus, WHOLE } from './failover/health.js'
 import { type Call, KeyFault, type Remote } from './failover/remote.js'
 import { type OnFailure, StandIn } from './failover/stand-in.js'
 import type { Account, Answer, Charge, Grant, Lease, Pool, Store } from './store.js'
@@ -154,7 +154,7 @@ class Failover implements Store {
         this.#blame(subject, error instanceof Error ? error : new Error(String(error)))
         resolve(otherwise())
       })
-      call.watch(send, (value) => {
+      call.watch(this.#remote, send, (value) => {
         if (!health.isWell) health.answered(this.#partOf(subject))
         resolve(value)
       })
@@ -162,7 +162,7 @@ class Failover implements Store {
   }
 
   #partOf({ name, key }: Subject): string {
-    return this.#remote.partOf?.(name, key) ?? ''
+    return this.#remote.partOf?.(name, key) ?? WHOLE
   }
 
   #blame(subject: Subject, error: Error): void {

@@ -27,6 +27,15 @@ describe.skipIf(lacks('redis-server'))('on a cluster', () => {
     }
   })
 
+  test('a cluster that is away before the client has met its nodes is reported back', async () => {
+    const [seed] = redis.cluster.nodes
+    seed.freeze()
+    const own = replica(redis.cluster.connect(), { onFailure: 'closed' })
+    expect((await own.gate.enter()).reason).toBe('store_unavailable')
+    seed.thaw()
+    await recovery(own)
+  })
+
   test('a frozen node is away by itself, and charges nothing on the thaw', async () => {
     const client = redis.cluster.connect()
     await once(client, 'ready')

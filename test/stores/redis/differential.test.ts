@@ -87,10 +87,7 @@ describe.skipIf(lacks('redis-server'))('Lua and TypeScript', () => {
           ? await redis.remote.settle({ policy, key }, receipt, receipt.cost * size * 2, call)
           : await redis.remote.decide({ policy, key, cost, look }, call)
 
-        // Redis reports no wait longer than 2^52 microseconds.
-        const capped = (ms) => Math.min(ms, Math.ceil(2 ** 52 / 1000))
-        const { resetMs, retryAfterMs } = verdict
-        expect(actual).toEqual({ ...verdict, resetMs: capped(resetMs), retryAfterMs: capped(retryAfterMs) })
+        expect(actual).toEqual(verdict)
         if (next) state = next[0] > time.us ? next : null
         if (next && !receipt) receipts.push({ at: time.us, cost })
         seen[receipt ? 'settled' : verdict.ok ? 'admitted' : 'refused']++

@@ -14,9 +14,9 @@ export function onClock(client, clock) {
   const overrides = {
     defineCommand(name, { lua }) {
       client.defineCommand(`${name}_on_clock`, { lua: PRELUDE + lua })
-      overrides[name] = (args) => {
+      overrides[`${name}Buffer`] = (args) => {
         const nowUs = Math.round(clock.now() * 1000)
-        return client[`${name}_on_clock`]([...args, Math.floor(nowUs / 1e6), nowUs % 1e6])
+        return client[`${name}_on_clockBuffer`]([...args, Math.floor(nowUs / 1e6), nowUs % 1e6])
       }
     },
   }

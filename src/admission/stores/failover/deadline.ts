@@ -2,10 +2,11 @@
 // stall, timers fire before waiting replies are read, so a timer that is due gives the remote at least one
 // more turn of the loop, and as long again as it was itself late.
 //
-// Each operation has a timer of its own, because on Workers a timer belongs to the request that made it.
+// Unless the remote offers an alarm, each operation has a timer of its own, because on Workers a timer belongs
+// to the request that made it.
 
 import type { Clock } from '../../clock.js'
-import type { Call } from './remote.js'
+import type { Call, Remote } from './remote.js'
 
 export class Deadline implements Call {
   deadline: number
@@ -29,7 +30,7 @@ export class Deadline implements Call {
   }
 
   /** Calls either `succeed` or `fail`, once. */
-  watch<T>(send: (call: Call) => Promise<T>, succeed: (value: T) => void): void {
+  watch<T>(remote: Remote, send: (call: Call) => Promise<T>, succeed: (value: T) => void): void {
     try {
       send(this).then(
         (value) => {
@@ -38,7 +39,8 @@ export class Deadline implements Call {
         },
         (error) => this.#abandon(error),
       )
-      this.#cancel = this.#clock.after(this.#timeoutMs, () => this.#due())
+      const due = this.#due.bind(this)
+      this.#cancel = remote.alarm?.(this.deadline, due) ?? this.#clock.after(this.#timeoutMs, due)
     } catch (error) {
       this.#abandon(error)
     }

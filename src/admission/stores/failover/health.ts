@@ -10,7 +10,10 @@ export type StoreStatus =
   /** The store is well, but a key of this gate holds something else. Reported once per gate. */
   | { readonly state: 'bad-key'; readonly gate: string; readonly error: Error }
 
-export const PROBE_EVERY_MS = 500
+/** The part of a remote that has none, or that does not know its parts yet. */
+export const WHOLE = ''
+
+const PROBE_EVERY_MS = 500
 /** A part that nothing has asked for in this long may no longer exist. */
 const FORGET_AFTER_MS = 30_000
 
@@ -49,7 +52,7 @@ export class Health {
     if (this.isWell) return
     const stale = this.clock.now() - FORGET_AFTER_MS
     for (const [other, probeAt] of this.#probeAt) {
-      if (other === part || probeAt < stale) this.#probeAt.delete(other)
+      if (other === part || other === WHOLE || probeAt < stale) this.#probeAt.delete(other)
     }
     if (this.isWell) this.report({ state: 'back' })
   }

@@ -32,6 +32,8 @@ export interface Remote {
    * comes back by itself, so that one dead node does not switch off the limits kept on the others.
    */
   partOf?(name: string, key: string | undefined): string
+  /** Watches a deadline more cheaply than a timer of its own would, and returns the function that cancels it. */
+  alarm?(at: number, callback: () => void): (() => void) | undefined
 }
 
 /** The remote is well, but what it holds under one key is unusable. The message must not quote the key. */

@@ -7,7 +7,7 @@ import { type Call, KeyFault } from '../failover/remote.js'
 import type { Connection } from './connection.js'
 import { recordKey, stemOf } from './key-names.js'
 import { ServerClock } from './server-clock.js'
-import { CODE, encode, type Step } from './steps.js'
+import { CODE, decode, encode, type Step } from './steps.js'
 
 /** What the script said to a batch. */
 export interface Reply {
@@ -112,15 +112,14 @@ export class Batcher {
     }
     const { deadline } = (batch[0] as Operation).call
     const keepMs = Math.ceil(deadline - sentAt) + RECORD_MARGIN_MS
-    const args = [`${keepMs}`, encode(++this.#serial, serverClock.toServerUs(deadline), batch)]
+    const args = [`${keepMs}`, ...encode(++this.#serial, serverClock.toServerUs(deadline), batch)]
 
     this.#underWay++
     this.#connection.run(keys, args).then(
       (raw) => {
         this.#underWay--
         this.#freeLanes.push(lane)
-        // A client with `stringNumbers` gives text.
-        const numbers = typeof raw[0] === 'number' ? (raw as number[]) : raw.map(Number)
+        const numbers = decode(raw)
         const serverUs = numbers[0] as number
         const readAt = this.#clock.now()
         serverClock.observe(serverUs, sentAt, readAt)

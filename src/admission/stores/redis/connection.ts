@@ -5,7 +5,7 @@ import type { Cluster, Redis } from 'ioredis'
 import { hashKey } from '../../keys.js'
 import { SCRIPT } from './script.js'
 
-type Command = (args: string[]) => Promise<(number | string)[]>
+type Command = (args: (string | Buffer)[]) => Promise<Buffer>
 
 const SLOTS = 16_384
 
@@ -33,7 +33,7 @@ export class Connection {
     // Named after the script, so that two releases can share a client. ioredis reloads it after a flush.
     const name = `spillway_${hashKey(SCRIPT).slice(0, 12)}`
     client.defineCommand(name, { lua: SCRIPT })
-    this.#command = (Reflect.get(client, name) as Command).bind(client)
+    this.#command = (Reflect.get(client, `${name}Buffer`) as Command).bind(client)
     this.#client = client
     this.isCluster = client.isCluster
   }
@@ -62,8 +62,8 @@ export class Connection {
     return slots[slotOf((options.keyPrefix ?? '') + this.prefix + key)]?.[0] ?? ''
   }
 
-  run(keys: readonly string[], args: readonly string[]): Promise<(number | string)[]> {
-    const all = [`${keys.length}`]
+  run(keys: readonly string[], args: readonly (string | Buffer)[]): Promise<Buffer> {
+    const all: (string | Buffer)[] = [`${keys.length}`]
     for (const key of keys) all.push(this.prefix + key)
     all.push(...args)
     return this.#command(all)

@@ -12,7 +12,7 @@
 export const GCRA = `
 local since, spent = now, 0
 if packed then since, spent = decode('<dd', packed, 10) end
-if packed and cost then
+if packed and cost and spent + (cost - burst) > 0 then
   local over = plus(spent, cost - burst)
   if over > 0 then wait = min(since + ceil(over * windowMs * 1000 / limit), fullAt) - now end
 end

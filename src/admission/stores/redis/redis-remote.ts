@@ -9,6 +9,7 @@ import { Batcher, type Reply } from './batcher.js'
 import type { Connection } from './connection.js'
 import { stem } from './key-names.js'
 import { Refusals, verdictAt } from './refusals.js'
+import { SharedTimer } from './shared-timer.js'
 import { CODE, chargeStep, jointSteps, leaseStep, resetStep, type Step, settleStep } from './steps.js'
 
 export class RedisRemote implements Remote {
@@ -16,11 +17,13 @@ export class RedisRemote implements Remote {
   readonly #connection: Connection
   readonly #batcher: Batcher
   readonly #refusals: Refusals
+  readonly #timer: SharedTimer
 
   constructor(connection: Connection, clock: Clock) {
     this.#connection = connection
     this.#batcher = new Batcher(connection, clock)
     this.#refusals = new Refusals(clock)
+    this.#timer = new SharedTimer(clock)
     if (connection.isCluster) return
     this.decideAll = (charges, call) =>
       this.#batcher.ask(jointSteps(charges), call, (reply, checks) => {
@@ -38,6 +41,10 @@ export class RedisRemote implements Remote {
 
   partOf(name: string, key: string | undefined): string {
     return this.#connection.isCluster ? this.#connection.nodeOf(stem(name, key)) : ''
+  }
+
+  alarm(at: number, callback: () => void): (() => void) | undefined {
+    return this.#connection.status === 'ready' ? this.#timer.set(at, callback) : undefined
   }
 
   decide(charge: Charge, call: Call): Promise<Verdict> {

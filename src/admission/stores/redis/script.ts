@@ -1,8 +1,8 @@
 // The one script. A call runs a batch of steps in order, atomically, at one instant of Redis's clock.
 //
 //   KEYS   the batch's record, then one key for each step
-//   ARGV   how long to keep the record, and the batch as JSON (see steps.ts)
-//   reply  the time, then three numbers for each step; none if it came too late to run
+//   ARGV   how long to keep the record, the batch (see steps.ts), and the leases it names
+//   reply  doubles: the time, then three numbers for each step; none if it came too late to run
 //
 // The record holds the reply, so a batch that the client sends again gets its first answer and charges nothing.
 // Since every batch writes it, a Redis that is read-only or out of memory refuses them all, and does so at
@@ -12,7 +12,7 @@ import { FIXED_WINDOW, GCRA, PLUS, SLIDING_COUNTER, SLIDING_LOG, WINDOW_AROUND }
 import { LEASE } from './lua-leases.js'
 import { ALGORITHM, CODE, KIND } from './steps.js'
 
-/** In microseconds, some 140 years: a debt may be longer than a reply or an expiry can hold. */
+/** In microseconds, some 140 years: a debt may be longer than an expiry can hold. */
 const LONGEST = 2 ** 52
 
 // MGET shows a key of another type as missing. A plain charge finds out when it writes, the others by asking.
@@ -34,10 +34,13 @@ end
 // Comes before any deletion, which would go through when memory is full and let every later write follow it.
 const CLAIM = `call('SET', KEYS[1], '', 'PX', ARGV[1])`
 
+// Expiries are rounded up to seconds, so that most steps of a batch can use the text of the one before.
 const WRITE = `
 if changed and fullAt > now then
-  local ttlMs = format('%d', (fullAt - now < ${LONGEST} and fullAt - now or ${LONGEST}) / 1000 + 2)
-  if stored then call('SET', key, changed, 'PX', ttlMs) else bad = not call('SET', key, changed, 'PX', ttlMs, 'NX') end
+  local seconds = (fullAt - now < ${LONGEST} and fullAt - now or ${LONGEST}) / 1e6 + 1.01
+  seconds = seconds - seconds % 1
+  if seconds ~= lastSeconds then lastSeconds, ttl = seconds, format('%d', seconds) end
+  if stored then call('SET', key, changed, 'EX', ttl) else bad = not call('SET', key, changed, 'EX', ttl, 'NX') end
   if not bad then written[key] = changed end
 elseif changed then
   ${CLAIM}
@@ -47,14 +50,13 @@ end
 `
 
 const BUDGET = `
-local cost, extra, chargedAt, charged = batch[at + 1], 0, nil, nil
+local cost, extra, chargedAt, charged = amount, 0, nil, nil
 if kind == ${KIND.charge} or (kind == ${KIND.chargeIfClear} and clear) then
   extra = cost
 elseif kind == ${KIND.settle} then
-  chargedAt, charged = batch[at + 2], batch[at + 3]
-  cost, extra, at = nil, cost - charged, at + 2
+  chargedAt, charged, at = decode('<dd', batch, at)
+  cost, extra = nil, amount - charged
 end
-at = at + 2
 ${READ}
 local wait, left, changed = 0, burst, nil
 if bad then -- Left as it is.
@@ -66,9 +68,9 @@ end
 ${WRITE}
 if kind == ${KIND.check} and (bad or wait > 0) then clear = false end
 if fullAt > now then
-  first = wait <= 0 and 0 or min(wait, ${LONGEST})
+  first = wait <= 0 and 0 or wait
   second = left <= 0 and 0 or left >= burst and burst or left - left % 1
-  third = fullAt - now < ${LONGEST} and fullAt - now or ${LONGEST}
+  third = fullAt - now
 else
   second = burst
 end
@@ -79,44 +81,49 @@ local call, encode, decode, format = redis.call, struct.pack, struct.unpack, str
 local floor, ceil, min, max = math.floor, math.ceil, math.min, math.max
 local FORMAT = 1
 ${PLUS}
-local batch = cjson.decode(ARGV[2])
+local batch = ARGV[2]
+local serial, notAfter, at = decode('<dd', batch)
 local values = call('MGET', unpack(KEYS))
 local record = values[1]
-if record and #record > 8 and decode('<d', record) == batch[1] then return cmsgpack.unpack(string.sub(record, 9)) end
+if record and #record > 8 and decode('<d', record) == serial then return string.sub(record, 9) end
 
 local time = call('TIME')
 local now = time[1] * 1000000 + time[2]
-local reply = { now, nil, nil, nil }
-if now > batch[2] then return reply end
+if now > notAfter then return encode('<d', now) end
 
-local written, at, clear = {}, 3, true
-local algorithm, limit, burst, windowMs, window, edges
+local reply, written, clear, member = { encode('<d', now), '' }, {}, true, 2
+local algorithm, limit, burst, windowMs, window, edges, lastSeconds, ttl
 for step = 2, #KEYS do
-  if batch[at] == ${KIND.together} then clear, at = true, at + 1 end
-  if batch[at] == ${KIND.policy} then
-    algorithm, limit, burst, windowMs, edges = unpack(batch, at + 1, at + 5)
-    window, at = windowMs * 1000, at + 6
+  local kind, amount, after = decode('<dd', batch, at)
+  if kind == ${KIND.together} then
+    clear, kind, amount, after = true, decode('<dd', batch, at + 8)
   end
-  local key, kind, bad = KEYS[step], batch[at], false
+  if kind == ${KIND.policy} then
+    algorithm, limit, burst, windowMs, edges, at = amount, decode('<dddd', batch, after)
+    window, after = windowMs * 1000, at + 8 * edges
+    edges = edges > 0 and { unpack({ decode('<' .. string.rep('d', edges), batch, at) }, 1, edges) }
+    kind, amount, after = decode('<dd', batch, after)
+  end
+  at = after
+  local key, bad = KEYS[step], false
   local first, second, third = 0, 0, 0
   if kind <= ${KIND.settle} then ${BUDGET}
   else
     ${CLAIM}
     if kind == ${KIND.reset} then
       call('DEL', key)
-      written[key], at = false, at + 1
+      written[key] = false
     else
       local keyType = call('TYPE', key).ok
       bad = keyType ~= 'zset' and keyType ~= 'none'
       ${LEASE}
-      if not bad then first = lease(kind, key, floor(now / 1000), unpack(batch, at + 1, at + 4)) end
-      at = at + 5
+      member, at = member + 1, at + 16
+      if not bad then first = lease(kind, key, floor(now / 1000), ARGV[member], amount, decode('<dd', batch, after)) end
     end
   end
-  reply[3 * step - 4] = bad and ${CODE.badKey} or first
-  reply[3 * step - 3] = second
-  reply[3 * step - 2] = third
+  reply[step] = encode('<ddd', bad and ${CODE.badKey} or first, second, third)
 end
-call('SET', KEYS[1], encode('<d', batch[1]) .. cmsgpack.pack(reply), 'PX', ARGV[1])
+reply = table.concat(reply)
+call('SET', KEYS[1], string.sub(batch, 1, 8) .. reply, 'PX', ARGV[1])
 return reply
 `

@@ -1,15 +1,15 @@
-// A batch as the script reads it: one flat JSON array of its serial, the last instant at which it may run, and
-// its steps. A step is about one key:
+// A batch as the script reads it: little-endian doubles, which are its serial, the last instant at which it may
+// run, and its steps. A step is about one key:
 //
 //   charge | look | check | chargeIfClear, cost
 //   settle, actualCost, chargedAt, charged
-//   reset
-//   acquire | renew | release, lease, max, maxPerKey, leaseMs
+//   reset, 0
+//   acquire | renew | release, max, maxPerKey, leaseMs      the lease is the script's next argument
 //
 // Two marks may come before a step:
 //
-//   together                                           charges that stand or fall together begin here
-//   policy, algorithm, limit, burst, windowMs, edges   in force until the next such mark
+//   together                                             charges that stand or fall together begin here
+//   policy, algorithm, limit, burst, windowMs, n, edges  in force until the next such mark
 
 import type { Policy, Receipt } from '../../algorithms/algorithm.js'
 import type { Account, Charge, Lease, Pool } from '../store.js'
@@ -45,11 +45,12 @@ export interface Step {
   /** Without the prefix. */
   readonly key: string
   readonly policy: Policy | undefined
-  readonly json: string
+  readonly numbers: readonly number[]
+  readonly member?: string
 }
 
 export function chargeStep(charge: Charge, kind: number = charge.look ? KIND.look : KIND.charge): Step {
-  return { key: budgetKey(charge), policy: charge.policy, json: `${kind},${charge.cost}` }
+  return { key: budgetKey(charge), policy: charge.policy, numbers: [kind, charge.cost] }
 }
 
 /** A check of every budget, and then the charges, which are made only if no check failed. */
@@ -64,38 +65,47 @@ export function settleStep(account: Account, { at, cost }: Receipt, actualCost: 
   return {
     key: budgetKey(account),
     policy: account.policy,
-    json: `${KIND.settle},${actualCost},${at},${cost}`,
+    numbers: [KIND.settle, actualCost, at, cost],
   }
 }
 
 export function resetStep(account: Account): Step {
-  return { key: budgetKey(account), policy: undefined, json: `${KIND.reset}` }
+  return { key: budgetKey(account), policy: undefined, numbers: [KIND.reset, 0] }
 }
 
 export function leaseStep(kind: 'acquire' | 'renew' | 'release', pool: Pool, lease: Lease): Step {
-  const bounds = [pool.max, pool.maxPerKey].map((bound) => Math.min(bound, Number.MAX_SAFE_INTEGER))
-  const json = `${KIND[kind]},"${leaseMember(lease)}",${bounds.join()},${pool.leaseMs}`
-  return { key: poolKey(pool.name), policy: undefined, json }
-}
-
-function mark({ algorithm, limit, burst, windowMs, edgesMs }: Policy): string {
-  return `,${KIND.policy},${ALGORITHM[algorithm]},${limit},${burst},${windowMs},${edgesMs ? `[${edgesMs.join()}]` : false}`
+  const numbers = [KIND[kind], pool.max, pool.maxPerKey, pool.leaseMs]
+  return { key: poolKey(pool.name), policy: undefined, numbers, member: leaseMember(lease) }
 }
 
 export function encode(
   serial: number,
   notAfterUs: number,
   batch: readonly { readonly steps: readonly Step[] }[],
-): string {
-  let json = `[${serial},${notAfterUs}`
+): [packed: Buffer, ...members: string[]] {
+  const numbers = [serial, notAfterUs]
+  const members: string[] = []
   let inForce: Policy | undefined
   for (const { steps } of batch) {
-    if (steps.length > 1) json += `,${KIND.together}`
+    if (steps.length > 1) numbers.push(KIND.together)
     for (const step of steps) {
-      if (step.policy && step.policy !== inForce) json += mark(step.policy)
-      inForce = step.policy ?? inForce
-      json += `,${step.json}`
+      if (step.policy && step.policy !== inForce) {
+        inForce = step.policy
+        const { algorithm, limit, burst, windowMs, edgesMs = [] } = inForce
+        numbers.push(KIND.policy, ALGORITHM[algorithm], limit, burst, windowMs, edgesMs.length, ...edgesMs)
+      }
+      for (const number of step.numbers) numbers.push(number)
+      if (step.member !== undefined) members.push(step.member)
     }
   }
-  return `${json}]`
+  const packed = Buffer.allocUnsafe(8 * numbers.length)
+  for (let index = 0; index < numbers.length; index++)
+    packed.writeDoubleLE(numbers[index] as number, 8 * index)
+  return [packed, ...members]
+}
+
+export function decode(reply: Buffer): number[] {
+  const numbers: number[] = []
+  for (let offset = 0; offset < reply.length; offset += 8) numbers.push(reply.readDoubleLE(offset))
+  return numbers
 }
