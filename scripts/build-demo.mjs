@@ -1,24 +1,30 @@
-// Builds the poker demo: node scripts/build-demo.mjs [folder]
+// Builds the poker demo: node scripts/build-demo.mjs [--pages-only] [folder]
 //
 //   server.js, solver-worker.js   the Node server, with everything it imports but tinypool
 //   public/*.html                 the pages
 //   public/assets/                each client/*.page.ts as a script, and the other files of public/
 //
+// --pages-only leaves out the Node server: wrangler bundles the Worker itself.
 // HONO_PACKAGE=hono5 builds the server on Hono's next major.
 
 import { cpSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { parseArgs } from 'node:util'
 import { build } from 'esbuild'
 
+const { values, positionals } = parseArgs({
+  options: { 'pages-only': { type: 'boolean' } },
+  allowPositionals: true,
+})
 const root = fileURLToPath(new URL('..', import.meta.url))
 const app = join(root, 'src/app')
-const out = resolve(process.argv[2] ?? join(root, 'build/demo'))
+const out = resolve(positionals[0] ?? join(root, 'build/demo'))
 const assets = join(out, 'public/assets')
 const filesIn = (folder) => (existsSync(join(app, folder)) ? readdirSync(join(app, folder)) : [])
 
 // Only an earlier build is ever cleared, since the folder may be the caller's.
-if (existsSync(join(out, 'solver-worker.js'))) rmSync(assets, { recursive: true, force: true })
+if (existsSync(join(assets, 'poker.js'))) rmSync(assets, { recursive: true, force: true })
 mkdirSync(assets, { recursive: true })
 if (!existsSync(join(out, 'package.json'))) writeFileSync(join(out, 'package.json'), '{ "type": "module" }\n')
 for (const file of filesIn('public')) {
@@ -38,17 +44,18 @@ const tinypool = {
 
 const common = { absWorkingDir: root, bundle: true, format: 'esm', logLevel: 'warning' }
 const builds = [
-  build({
-    ...common,
-    entryPoints: { server: join(app, 'node/main.ts'), 'solver-worker': join(app, 'node/solver-worker.ts') },
-    outdir: out,
-    platform: 'node',
-    plugins: [tinypool],
-    target: 'node20',
-    alias: process.env.HONO_PACKAGE ? { hono: process.env.HONO_PACKAGE } : {},
-    // The CommonJS packages in the bundle require Node's own modules.
-    banner: { js: "const require = (await import('node:module')).createRequire(import.meta.url)" },
-  }),
+  values['pages-only'] ||
+    build({
+      ...common,
+      entryPoints: { server: join(app, 'node/main.ts'), 'solver-worker': join(app, 'node/solver-worker.ts') },
+      outdir: out,
+      platform: 'node',
+      plugins: [tinypool],
+      target: 'node20',
+      alias: process.env.HONO_PACKAGE ? { hono: process.env.HONO_PACKAGE } : {},
+      // The CommonJS packages in the bundle require Node's own modules.
+      banner: { js: "const require = (await import('node:module')).createRequire(import.meta.url)" },
+    }),
   build({
     ...common,
     entryPoints: filesIn('client')

@@ -112,6 +112,8 @@ export const CLOSE = {
   messageTooLarge: 1009,
   tooManyWatchers: 1013,
   tableClosed: 4000,
+  /** On Workers: nothing has come from this socket for too long, not even a `ping`. */
+  silent: 4001,
 } as const
 
 export type Street = 'preflop' | 'flop' | 'turn' | 'river'

@@ -42,7 +42,7 @@ export function memoryLobby(): Lobby {
     list: () => [...summaries.values()],
     has: (id) => tables.has(id),
     join: (id, guest) => tables.get(id)?.room.join(guest),
-    connect: (c, id, guest, messages) =>
+    connect: (c, id, guest, { messages }) =>
       upgradeWebSocket(
         c,
         attend(() => tables.get(id), guest.id, messages),

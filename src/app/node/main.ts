@@ -11,7 +11,7 @@ import type { GateStats } from '../protocol.js'
 import { pokerApp } from '../server/app.js'
 import { readBounds } from '../server/bounds.js'
 import type { Host } from '../server/host.js'
-import { type Env, readSettings, setting } from '../server/settings.js'
+import { type Env, readSettings, setting, unusedWarning } from '../server/settings.js'
 import { listen } from './address.js'
 import { readEnvFile } from './env-file.js'
 import { publicFiles } from './files.js'
@@ -34,11 +34,13 @@ async function start(): Promise<void> {
     maxThreads: Math.max(1, Math.min(bounds.cpu.max, cores)),
     idleTimeout: 60_000,
   })
+  const secret = crypto.randomUUID()
   const host: Host = {
     lobby: memoryLobby(),
     solve: (question) => pool.run(question),
     file: publicFiles(fileURLToPath(new URL('public', import.meta.url))),
     store: sharedStore(env),
+    secret: () => secret,
   }
   const { app, protection, stats } = pokerApp(host, bounds, settings)
   const sockets = socketServer()
@@ -57,16 +59,14 @@ async function start(): Promise<void> {
     process.exit(0)
   }
   process.on('SIGTERM', stop).on('SIGINT', stop)
-  console.log(banner(env, stats().gates, url))
+  console.log(banner(env, (await stats()).gates, url))
 }
 
 function banner(env: Env, gates: GateStats[], url: string): string {
   const width = Math.max(...gates.map(({ label }) => label.length)) + 2
   const proxies = setting(env, 'TRUSTED_PROXIES')
   const shared = setting(env, 'REDIS_URL')
-  const warnings = unusedEnv(env).map(
-    ({ name, nearest }) => `Warning: ${name} is not a setting, and was ignored. Did you mean ${nearest}?`,
-  )
+  const warnings = unusedEnv(env).map(unusedWarning)
   if (shared && !setting(env, 'SESSION_SECRET')) {
     warnings.push('Warning: replicas accept each other’s sessions only if they share a SESSION_SECRET.')
   }

@@ -10,6 +10,9 @@ export const DECK: readonly Card[] = [...RANKS].flatMap((rank) =>
   [...'cdhs'].map((suit) => (rank + suit) as Card),
 )
 
+/** For cards that are never dealt to anyone, and so need not be unpredictable. */
+export const quickRandom: Random = (bound) => Math.floor(Math.random() * bound)
+
 export const secureRandom: Random = (bound) => {
   // Values above the last whole multiple of `bound` would favour the low results.
   const fair = 2 ** 32 - (2 ** 32 % bound)

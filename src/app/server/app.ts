@@ -25,7 +25,7 @@ import { statsFeed } from './stats.js'
 import { tableRoutes } from './tables.js'
 
 export function pokerApp(host: Host, bounds: Bounds, settings: Settings) {
-  const { store } = host
+  const { store, leaseStore } = host
 
   // Pace: the address pays for every request, and its session pays too. Capacity: overload sheds by priority.
   const protection = protect({
@@ -40,21 +40,23 @@ export function pokerApp(host: Host, bounds: Bounds, settings: Settings) {
   // Capacity, counted in the things that are scarce.
   const tables = slots({
     ...bounds.tables,
+    store: leaseStore,
     reason: 'server_full',
     detail: 'No room for a new table; you can still join one.',
   })
   const sockets = slots({
     ...bounds.sockets,
+    store: leaseStore,
     reason: 'server_full',
     detail: 'No room for another connection.',
   })
   const cpu = slots({ ...bounds.cpu, detail: 'Too many people are asking for their odds just now.' })
 
-  const session = sessions(settings)
+  const session = sessions(settings, host)
   const table = tableRoutes(host.lobby, bounds.timing)
   const equity = oddsRoutes(host, odds)
   const gates = [...protection.gates, messages, odds, tables, sockets, cpu]
-  const stats = statsFeed(bounds, gates)
+  const stats = statsFeed(bounds, gates, host)
 
   const app = new Hono<GuestEnv>().notFound(notFound).onError(onError)
   app.use(settings.address, protection)
@@ -62,7 +64,7 @@ export function pokerApp(host: Host, bounds: Bounds, settings: Settings) {
   app.get('/health', (c) => c.text('ok'))
   app.get('/ready', readiness(protection))
   app.get('/metrics', metrics(...gates))
-  app.get('/api/stats', (c) => c.json(stats(), 200, { 'Cache-Control': 'no-store' }))
+  app.get('/api/stats', async (c) => c.json(await stats(), 200, { 'Cache-Control': 'no-store' }))
   app.route('/', pages(host))
 
   app.use('/api/*', session.sameOrigin).post('/api/*', smallBody)
@@ -74,7 +76,7 @@ export function pokerApp(host: Host, bounds: Bounds, settings: Settings) {
   app.post('/api/tables', tableBody, admit(tables), (c) => table.open(c, c.var.body.bots, keep(c, tables)))
   // A seat is not the scarce thing, so joining works when no table can be opened.
   app.post('/api/tables/:id/seats', table.join)
-  app.get('/api/tables/:id/socket', table.exists, socketLimit(sockets), table.connect(messages))
+  app.get('/api/tables/:id/socket', table.exists, socketLimit(sockets), table.connect({ sockets, messages }))
 
   app.get('/api/equity', equity.allowance)
   app.post(
@@ -85,7 +87,7 @@ export function pokerApp(host: Host, bounds: Bounds, settings: Settings) {
     equity.solve,
   )
 
-  return { app, protection, stats }
+  return { app, protection, messages, stats }
 }
 
 /** Play at a running table outranks everything, and opening a new one gives way first. */

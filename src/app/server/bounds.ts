@@ -4,7 +4,11 @@ import { fromEnv } from 'hono-spillway'
 import { DEFAULT_TIMING } from '../table/state.js'
 import { SESSION_COOKIE } from './session.js'
 
-const NEVER_ZERO = /^SPILLWAY_\w+_(WINDOW|DEADLINE|ACTION|GRACE|IDLE)_MS$/
+/** The demo's own numbers, of which `fromEnv` cannot know that 0 makes no sense. */
+const NEVER_ZERO = /^SPILLWAY_(GAME_(ACTION|GRACE|IDLE|SILENCE)_MS|STORE_TIMEOUT_MS|SOLVER_RANKINGS)$/
+
+/** On Workers, how long a table or socket that nobody renews stays counted. */
+const leaseMs = 300_000
 
 export type Bounds = ReturnType<typeof readBounds>
 
@@ -26,8 +30,8 @@ export function readBounds(env: object, threads: number) {
     messages: fromEnv(env, { name: 'messages', limit: 10, windowMs: 1000, burst: 20 }),
     odds: fromEnv(env, { name: 'odds', limit: 100, period: 'day' }),
     // These two maxima come from `npm run demo:ladder`; docs/demo.md has the run.
-    tables: fromEnv(env, { name: 'tables', max: 1840, maxPerKey: 10 }),
-    sockets: fromEnv(env, { name: 'sockets', max: 11_040, maxPerKey: 20 }),
+    tables: fromEnv(env, { name: 'tables', max: 1840, maxPerKey: 10, leaseMs }),
+    sockets: fromEnv(env, { name: 'sockets', max: 11_040, maxPerKey: 20, leaseMs }),
     cpu: fromEnv(env, { name: 'cpu', max: threads, maxWaitMs: 500, maxQueue: 16 }),
     timing,
   }

@@ -2,10 +2,13 @@
 
 import type { Context } from 'hono'
 import type { Gate, Permit, Store } from 'hono-spillway'
-import type { Equity, EquityQuestion, TableSummary } from '../protocol.js'
+import type { Equity, EquityQuestion, ServerStats, TableSummary } from '../protocol.js'
 import type { Guest, Table } from '../table/state.js'
 
 type Eventually<T> = T | Promise<T>
+
+/** What a socket is held to: its request has a permit of `sockets`, and `messages` is to meter what it sends. */
+export type SocketGates = { sockets: Gate; messages: Gate }
 
 export interface Lobby {
   /** Runs the table in a `Room`, and releases the permit when it closes. */
@@ -14,8 +17,8 @@ export interface Lobby {
   has(id: string): Eventually<boolean>
   /** The seat; `null` if people have them all; `undefined` if there is no such table. */
   join(id: string, guest: Guest): Eventually<number | null | undefined>
-  /** Answers an upgrade, and meters the socket's messages with `messages`. */
-  connect(c: Context, id: string, guest: Guest, messages: Gate): Eventually<Response>
+  /** Answers an upgrade. */
+  connect(c: Context, id: string, guest: Guest, gates: SocketGates): Eventually<Response>
 }
 
 export interface Host {
@@ -26,4 +29,10 @@ export interface Host {
   file(path: string): Eventually<Response | undefined>
   /** Where rates and the quota are counted. Default: this process's memory. */
   store?: Store
+  /** Where tables and sockets are counted, if they outlive the process that let them in. */
+  leaseStore?: Store
+  /** Signs sessions when the operator has set no secret. It is random, and the same at every call. */
+  secret(): Eventually<string>
+  /** Corrects the dashboard's feed, where this process's counters are not the whole truth. */
+  amend?(stats: ServerStats): Promise<ServerStats>
 }

@@ -7,6 +7,7 @@ import { bytesToHex } from '@noble/hashes/utils'
 import type { Context, MiddlewareHandler } from 'hono'
 import { getCookie, setCookie } from 'hono/cookie'
 import type { Guest } from '../table/state.js'
+import type { Host } from './host.js'
 import { problem } from './problem.js'
 import type { Settings } from './settings.js'
 
@@ -17,28 +18,33 @@ const MONTH_SECONDS = 30 * 86_400
 
 export type GuestEnv = { Variables: { guest: Guest } }
 
-export function sessions({ secret, publicUrl }: Settings) {
+export function sessions({ secret, publicUrl }: Settings, host: Host) {
   // Web Crypto, and so Hono's signed cookies, would send every request through the thread pool twice.
-  const keyed = hmac.create(sha256, secret)
-  const sign = (text: string): string => bytesToHex(keyed.clone().update(text).digest())
-
-  function read(c: Context): Guest | undefined {
-    const [, signature, id, name] = TOKEN.exec(getCookie(c, SESSION_COOKIE) ?? '') ?? []
-    return signature && id && name && isSame(signature, sign(`${id}.${name}`)) ? { id, name } : undefined
+  let keyed: ReturnType<typeof hmac.create> | undefined
+  async function sign(text: string): Promise<string> {
+    keyed ??= hmac.create(sha256, secret ?? (await host.secret()))
+    return bytesToHex(keyed.clone().update(text).digest())
   }
 
-  function start(c: Context<{ Variables: { body: { name?: string } } }>): Response {
-    const known = read(c)
+  async function read(c: Context): Promise<Guest | undefined> {
+    const [, signature, id, name] = TOKEN.exec(getCookie(c, SESSION_COOKIE) ?? '') ?? []
+    return signature && id && name && isSame(signature, await sign(`${id}.${name}`))
+      ? { id, name }
+      : undefined
+  }
+
+  async function start(c: Context<{ Variables: { body: { name?: string } } }>): Promise<Response> {
+    const known = await read(c)
     const id = known?.id ?? crypto.randomUUID()
     const name = c.var.body.name || known?.name || `Guest ${id.slice(0, 3).toUpperCase()}`
     const secure = (publicUrl ?? new URL(c.req.url)).protocol === 'https:'
     const options = { httpOnly: true, sameSite: 'Lax', secure, maxAge: MONTH_SECONDS } as const
-    setCookie(c, SESSION_COOKIE, `${sign(`${id}.${name}`)}.${id}.${name}`, options)
+    setCookie(c, SESSION_COOKIE, `${await sign(`${id}.${name}`)}.${id}.${name}`, options)
     return c.json({ name }, known ? 200 : 201)
   }
 
   const required: MiddlewareHandler<GuestEnv> = async (c, next) => {
-    const guest = read(c)
+    const guest = await read(c)
     if (!guest) return problem(c, 'no_session', 'Start a session first, with POST /api/session.')
     c.set('guest', guest)
     await next()

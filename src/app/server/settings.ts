@@ -3,11 +3,12 @@
 import type { MiddlewareHandler } from 'hono'
 import { resolveAddress } from 'hono-spillway'
 
-export type Env = Record<string, string | undefined>
+/** A Worker's variables may be numbers too. */
+export type Env = Record<string, unknown>
 
 export interface Settings {
-  /** Signs the session cookies. */
-  secret: string
+  /** Signs the session cookies. Without one, the host draws its own. */
+  secret: string | undefined
   /** Where browsers reach the server, if a proxy hides that. */
   publicUrl: URL | undefined
   /** Tells every later layer whose address a request has. */
@@ -17,11 +18,15 @@ export interface Settings {
 const SHORTEST_SECRET = 32
 
 /** Empty means unset. */
-export const setting = (env: Env, name: string): string | undefined => env[name]?.trim() || undefined
+export const setting = (env: Env, name: string): string | undefined =>
+  String(env[name] ?? '').trim() || undefined
+
+export const unusedWarning = ({ name, nearest }: { name: string; nearest: string | undefined }): string =>
+  `Warning: ${name} is not a setting, and was ignored. Did you mean ${nearest}?`
 
 export function readSettings(env: Env): Settings {
-  const secret = setting(env, 'SESSION_SECRET') ?? crypto.randomUUID()
-  if (secret.length < SHORTEST_SECRET) {
+  const secret = setting(env, 'SESSION_SECRET')
+  if (secret && secret.length < SHORTEST_SECRET) {
     throw new Error(
       `SESSION_SECRET must have at least ${SHORTEST_SECRET} characters; try: openssl rand -hex 32`,
     )

@@ -1,9 +1,10 @@
-// Each gate's counters with its policy in words, for the dashboard and the start-up banner. It reads only this
-// process's memory, so it is cheap enough to answer during an overload.
+// Each gate's counters with its policy in words, for the dashboard and the start-up banner. The counters are in
+// this process's memory, so they are cheap enough to read during an overload.
 
 import type { Gate } from 'hono-spillway'
 import type { GateStats, ServerStats } from '../protocol.js'
 import type { Bounds } from './bounds.js'
+import type { Host } from './host.js'
 
 type Description = Pick<GateStats, 'name' | 'kind' | 'label' | 'policy' | 'max'>
 
@@ -51,18 +52,19 @@ function describe({ requests, messages, odds, tables, sockets, cpu }: Bounds): D
   ]
 }
 
-export function statsFeed(bounds: Bounds, gates: readonly Gate[]): () => ServerStats {
+export function statsFeed(bounds: Bounds, gates: readonly Gate[], host: Host): () => Promise<ServerStats> {
   const startedAt = performance.now()
   const described = describe(bounds).map((description) => {
     const gate = gates.find(({ name }) => name === description.name)
     if (!gate) throw new Error(`there is no gate named ${description.name}`)
     return { description, gate }
   })
-  return () => ({
+  const own = (): ServerStats => ({
     uptimeMs: Math.round(performance.now() - startedAt),
     gates: described.map(({ description, gate }) => {
       const { active, peak, waiting, admitted, refused } = gate.stats()
       return { ...description, active, peak, waiting, admitted, refused }
     }),
   })
+  return async () => host.amend?.(own()) ?? own()
 }

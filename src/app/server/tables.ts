@@ -1,11 +1,11 @@
 // The table routes. Limits are not their business: by the time one runs, its request has been let in.
 
 import type { Context, MiddlewareHandler } from 'hono'
-import type { Gate, Permit } from 'hono-spillway'
+import type { Permit } from 'hono-spillway'
 import { SEATS, type TableSummary } from '../protocol.js'
 import { secureRandom } from '../rules/cards.js'
 import { newTable, type Timing } from '../table/state.js'
-import type { Lobby } from './host.js'
+import type { Lobby, SocketGates } from './host.js'
 import { problem } from './problem.js'
 import type { GuestEnv } from './session.js'
 
@@ -49,9 +49,9 @@ export function tableRoutes(lobby: Lobby, timing: Timing) {
     exists: (async (c, next) => ((await lobby.has(idOf(c))) ? next() : gone(c))) satisfies MiddlewareHandler,
 
     /** A plain GET has passed the same gates as an upgrade would, which is all that its sender wanted to know. */
-    connect: (messages: Gate) => (c: Context<GuestEnv>) =>
+    connect: (gates: SocketGates) => (c: Context<GuestEnv>) =>
       c.req.header('Upgrade')?.toLowerCase() === 'websocket'
-        ? lobby.connect(c, idOf(c), c.var.guest, messages)
+        ? lobby.connect(c, idOf(c), c.var.guest, gates)
         : c.body(null, 204),
   }
 }

@@ -69,7 +69,7 @@ export class Room {
   }
 
   /** Call it once the viewer is no longer among `viewers()`. */
-  left({ player }: Viewer): void {
+  left({ player }: Pick<Viewer, 'player'>): void {
     if (!this.isConnected(player)) this.apply({ type: 'presence', player, connected: false })
   }
 

@@ -19,10 +19,10 @@ export interface DemoProcess {
 }
 
 /** Returns the folder, which is the caller's to remove. */
-export async function buildDemo(): Promise<string> {
+export async function buildDemo(...flags: string[]): Promise<string> {
   const script = fileURLToPath(new URL('../../../scripts/build-demo.mjs', import.meta.url))
   const folder = await mkdtemp(join(tmpdir(), 'spillway-demo-'))
-  await promisify(execFile)(process.execPath, [script, folder])
+  await promisify(execFile)(process.execPath, [script, ...flags, folder])
   return folder
 }
 

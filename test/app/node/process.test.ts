@@ -39,6 +39,7 @@ describe('starting', () => {
     ['PORT', '70000'],
     ['SPILLWAY_TABLES_MAX', 'many'],
     ['SPILLWAY_ADDRESS_WINDOW_MS', '0'],
+    ['SPILLWAY_GAME_ACTION_MS', '0'],
     ['TRUSTED_PROXIES', 'true'],
     ['PUBLIC_URL', 'poker.example'],
     ['SESSION_SECRET', 'short'],

@@ -49,7 +49,9 @@ export const httpScenarios = [
         expect(reply.headers['content-type']).toBe('application/problem+json')
         expect(reply.body).toMatchObject({ status: 400, field, detail: expect.stringContaining(field) })
       }
-      expect((await guest.call('POST', '/api/tables', ' '.repeat(5000))).status).toBe(413)
+      // A server may end a connection whose body it did not read, so this one is not used again.
+      const uploader = new Guest(url, { headers: { cookie: guest.cookie, connection: 'close' } })
+      expect((await uploader.call('POST', '/api/tables', ' '.repeat(5000))).status).toBe(413)
       expect((await guest.call('GET', '/api/equity')).body.allowance.remaining).toBe(100)
       expect((await gate(url, 'tables')).admitted).toBe(0)
     },
@@ -102,7 +104,9 @@ export const httpScenarios = [
     async run(url) {
       const guest = await signIn(url)
       const { body } = await guest.call('POST', '/api/equity', ACES)
-      expect(Math.abs(body.equity - 0.852)).toBeLessThan(0.08)
+      expect(body.trials).toBeGreaterThanOrEqual(200)
+      // Five standard errors.
+      expect(Math.abs(body.equity - 0.852)).toBeLessThan(5 * Math.sqrt((0.852 * 0.148) / body.trials))
       expect(body.allowance).toMatchObject({ limit: 2, remaining: 1 })
       const nuts = await guest.call('POST', '/api/equity', { hand: ['AS', 'ks'], board: ['Qs', 'Js', '10s'] })
       expect(nuts.body.equity).toBe(1)

@@ -1,0 +1,37 @@
+// What wrangler.toml gives the Worker. The bounds are read as it loads, so one that cannot be used fails the deploy.
+
+import { env as untyped } from 'cloudflare:workers'
+import type { DurableObjectNamespace } from '@cloudflare/workers-types'
+import { fromEnv, slots } from 'hono-spillway'
+import { durableObjectStore } from 'hono-spillway/workers'
+import { readBounds } from '../server/bounds.js'
+import type { Env } from '../server/settings.js'
+import type { LobbyObject } from './lobby-object.js'
+import type { TableObject } from './table-object.js'
+
+export const env = untyped as Env & {
+  ASSETS: { fetch: typeof fetch }
+  LOBBY: DurableObjectNamespace<LobbyObject>
+  SPILLWAY: DurableObjectNamespace
+  TABLES: DurableObjectNamespace<TableObject>
+}
+
+export const bounds = {
+  // An isolate has one thread.
+  ...readBounds(env, 1),
+  solver: fromEnv(env, { name: 'solver', rankings: 400 }),
+  line: fromEnv(env, { name: 'game', silenceMs: 90_000 }),
+  store: fromEnv(env, { name: 'store', timeoutMs: 1000 }),
+}
+
+export const store = durableObjectStore(env.SPILLWAY, { timeoutMs: bounds.store.timeoutMs })
+
+/** Gates of one name on one store are one count, so these renew and release what the routes' gates let in. */
+export const leases = {
+  tables: slots({ ...bounds.tables, store }),
+  sockets: slots({ ...bounds.sockets, store }),
+}
+
+// A stub works only in the request that made it.
+export const lobbyObject = () => env.LOBBY.getByName('lobby')
+export const tableObject = (id: string) => env.TABLES.getByName(id)

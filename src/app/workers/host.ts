@@ -1,0 +1,30 @@
+// The Workers host. An isolate may be one of many and may end at any time, so all that must last is in Durable Objects.
+
+import { unusedEnv } from 'hono-spillway'
+import { quickRandom } from '../rules/cards.js'
+import { estimateEquity } from '../rules/equity.js'
+import { pokerApp } from '../server/app.js'
+import type { Host } from '../server/host.js'
+import { readSettings, unusedWarning } from '../server/settings.js'
+import { bounds, env, lobbyObject, store } from './bindings.js'
+import { amend, withScopeNote } from './dashboard.js'
+import { objectLobby } from './lobby.js'
+
+const host: Host = {
+  lobby: objectLobby,
+  // There is no other thread to send it to, so the work is kept small instead.
+  solve: async (question) => estimateEquity(question, bounds.solver.rankings, quickRandom),
+  async file(path) {
+    const file = await env.ASSETS.fetch(`https://assets.invalid${path}`, { redirect: 'manual' })
+    if (!file.ok) return undefined
+    return path === '/dashboard.html' ? withScopeNote(file) : file
+  },
+  store,
+  leaseStore: store,
+  secret: () => lobbyObject().secret(),
+  amend,
+}
+
+export const { app, messages } = pokerApp(host, bounds, readSettings(env))
+
+for (const unused of unusedEnv(env)) console.warn(unusedWarning(unused))
