@@ -13,7 +13,8 @@ import { startRedis } from '../../support/redis.js'
 import { ALGORITHMS, START_MS } from '../contract.js'
 import { onClock } from './on-clock.js'
 
-const RUNS = { seed: 5, numRuns: Number(process.env.DIFFERENTIAL_RUNS ?? 60) }
+// Shrinking a history over the network would outlast the test.
+const RUNS = { seed: 5, endOnFailure: true, numRuns: Number(process.env.DIFFERENTIAL_RUNS ?? 60) }
 const STEPS = { minLength: 30, maxLength: 60 }
 const share = fc.oneof(
   fc.constantFrom(0, 0.1, 1 / 3, 0.5, 1),
