@@ -33,6 +33,7 @@ const CALLED_TWICE =
 const UNKNOWN_REQUEST =
   'toMiddleware: cannot tell which request this call belongs to; ' +
   'a layer that replaces the request must pass on the signal it was given: inner(request, signal)'
+const NO_RESPONSE = 'toMiddleware: the handler gave no response; return one, or await next()'
 
 function whenAborted(signal: AbortSignal, callback: () => void): void {
   if (signal.aborted) callback()
@@ -68,11 +69,15 @@ async function runRest(passage: Passage, request: Request, signal?: AbortSignal)
     passage.running = false
   })
   // Once the layer has answered, `c.res` is that answer, and a layer would free it as a late response.
-  return passage.answered || stateOf(c).overdue ? new Response(null, { status: 503 }) : c.res
+  if (passage.answered || stateOf(c).overdue) return new Response(null, { status: 503 })
+  // Reading `c.res` would make up an empty 200.
+  if (!c.finalized) throw new Error(NO_RESPONSE)
+  return c.res
 }
 
 /** A timeout is answered here, as a deadline is. Any other error goes to the app's `onError`. */
-function responseOf(result: Result<Response>): Response {
+function responseOf(result: Result<Response>, misuse: Error | undefined): Response {
+  if (misuse) throw misuse
   if (result.threw) {
     if (result.error instanceof TimeoutError) return result.error.getResponse()
     throw result.error
@@ -118,14 +123,23 @@ export function toMiddleware(layer: LayerFor<Request, Response>): MiddlewareHand
       drop(result)
       return passage.work
     }
-    if (passage.misuse) throw passage.misuse
     // The client has left, which is no error for the log.
     if (result.threw && signal.aborted && result.error === signal.reason) {
       await passage.work
       return c.finalized ? undefined : c.body(null, 503)
     }
 
-    const response = responseOf(result)
+    let response: Response
+    try {
+      response = responseOf(result, passage.misuse)
+    } catch (error) {
+      // What `onError` returns would inherit the handler's headers, a stale length too.
+      if (c.finalized) {
+        discard(c.res)
+        replaceResponse(c, new Response(null, { status: 500, headers: prepared }))
+      }
+      throw error
+    }
     if (c.finalized && response === c.res) return
     if (c.finalized && response.body !== c.res.body) discard(c.res)
     const missing = [...prepared].filter(([name]) => !response.headers.has(name))

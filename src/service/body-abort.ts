@@ -2,37 +2,12 @@
 // listener for each call. Nothing says when a body has been read, short of replacing the Response, so bodies
 // are followed weakly: all of one signal's share a single relay, and each is forgotten when it is collected.
 
-type Fetch = WeakRef<AbortController>
-
-/** It must not hold its source, whose listeners may hold a body, which could then never be collected. */
-class Relay {
-  readonly #signal: AbortSignal
-  readonly #fetches = new Set<Fetch>()
-
-  constructor(source: AbortSignal) {
-    // Once for each signal, not for each call: on Node 20 every use stays in the source's memory.
-    this.#signal = AbortSignal.any([source])
-  }
-
-  readonly #abortAll = (): void => {
-    for (const fetch of this.#fetches) fetch.deref()?.abort(this.#signal.reason)
-  }
-
-  add(fetch: Fetch): void {
-    if (this.#fetches.size === 0) this.#signal.addEventListener('abort', this.#abortAll)
-    this.#fetches.add(fetch)
-  }
-
-  forget(fetch: Fetch): void {
-    this.#fetches.delete(fetch)
-    if (this.#fetches.size === 0) this.#signal.removeEventListener('abort', this.#abortAll)
-  }
-}
+import { type Follower, Relay } from './relay.js'
 
 const relays = new WeakMap<AbortSignal, Relay>()
 /** What each body keeps alive for as long as it can be read. */
 const heldByBody = new WeakMap<ReadableStream, unknown[]>()
-let collected: FinalizationRegistry<[WeakRef<Relay>, Fetch]> | undefined
+let collected: FinalizationRegistry<[WeakRef<Relay>, Follower]> | undefined
 
 /** Aborts `controller` when `signal` aborts, for as long as `body` exists. `owner` is kept alive as long. */
 export function followForBody(
@@ -47,7 +22,9 @@ export function followForBody(
     // On Workers a signal lives no longer than its request, and a finalizer may not touch one.
     signal.addEventListener('abort', () => controller.abort(signal.reason), { once: true })
   } else {
-    const relay = relays.get(signal) ?? new Relay(signal)
+    // The relay must not hold `signal`, whose listeners may hold a body, which could then never be collected.
+    // `any` is used once for each signal, not for each call: on Node 20 every use stays in the source's memory.
+    const relay = relays.get(signal) ?? new Relay(AbortSignal.any([signal]))
     const fetch = new WeakRef(controller)
     relays.set(signal, relay)
     relay.add(fetch)

@@ -1,7 +1,12 @@
 // A signal for one inner call: it follows its parent until the call ends, and then leaves nothing on it.
 // `AbortSignal.any` would do the same, but on Node 20 each use stays in the parent's memory for good.
 
+import { isPromise } from '../admission/entry.js'
+import type { MaybePromise } from '../admission/gate.js'
+import { Relay } from './relay.js'
+
 const parents = new WeakMap<AbortSignal, AbortSignal>()
+const relays = new WeakMap<AbortSignal, Relay>()
 
 export interface Branch {
   readonly controller: AbortController
@@ -13,10 +18,29 @@ export interface Branch {
 export function branch(parent: AbortSignal | undefined): Branch {
   parent?.throwIfAborted()
   const controller = new AbortController()
-  if (parent) parents.set(controller.signal, parent)
-  const follow = (): void => controller.abort(parent?.reason)
-  parent?.addEventListener('abort', follow, { once: true })
-  return { controller, detach: () => parent?.removeEventListener('abort', follow) }
+  if (!parent) return { controller, detach() {} }
+  const relay = relays.get(parent) ?? new Relay(parent)
+  const follower = { deref: () => controller }
+  relays.set(parent, relay)
+  relay.add(follower)
+  parents.set(controller.signal, parent)
+  return { controller, detach: () => relay.forget(follower) }
+}
+
+/** Gives `wait` a branch of the signal, if there is one, for as long as it takes. Synchronous if `wait` is. */
+export function withBranch<T>(
+  parent: AbortSignal | undefined,
+  wait: (signal?: AbortSignal) => MaybePromise<T>,
+): MaybePromise<T> {
+  if (!parent) return wait()
+  const { controller, detach } = branch(parent)
+  let waiting: MaybePromise<T> | undefined
+  try {
+    waiting = wait(controller.signal)
+    return isPromise(waiting) ? Promise.resolve(waiting).finally(detach) : waiting
+  } finally {
+    if (!isPromise(waiting)) detach()
+  }
 }
 
 /**

@@ -2,8 +2,10 @@
 // ended: a call that ignores its signal keeps its slot, or abandoned work would go uncounted.
 
 import { isPromise } from '../admission/entry.js'
-import type { Gate, Outcome, Priority } from '../admission/gate.js'
+import type { Entry, Gate, MaybePromise, Outcome, Priority } from '../admission/gate.js'
 import { checker } from '../admission/options.js'
+import type { PatientTicket } from '../admission/slots/local-slots.js'
+import { withBranch } from './branch.js'
 import { RefusedError } from './refused-error.js'
 import {
   attempt,
@@ -11,6 +13,7 @@ import {
   FAILURE_OPTIONS,
   type FailureOptions,
   judge,
+  ownFault,
   unwrap,
 } from './result.js'
 import type { GenericLayer, Service } from './service.js'
@@ -59,15 +62,23 @@ export function guard<In = unknown, Out = unknown>(
     check.oneOf('priority', priority, ['critical', 'normal', 'sheddable']),
   )
 
-  return <I extends In, O extends Out>(inner: Service<I, O>): Service<I, O> =>
-    async function guarded(input, signal) {
-      signal?.throwIfAborted()
-      const entering = gate.enter({
+  function enter(input: In, signal: AbortSignal | undefined): MaybePromise<Entry> {
+    try {
+      return gate.enter({
         key: keyOf(input),
         cost: costOf(input),
         priority: priorityOf(input),
         signal,
-      })
+        patient: true,
+      } as PatientTicket)
+    } catch (error) {
+      throw ownFault(error)
+    }
+  }
+
+  return <I extends In, O extends Out>(inner: Service<I, O>): Service<I, O> =>
+    async function guarded(input, signal) {
+      const entering = withBranch(signal, (own) => enter(input, own))
       const entry = isPromise(entering) ? await entering : entering
       if (!entry.ok) throw new RefusedError(entry)
       let outcome: Outcome = 'ignored'

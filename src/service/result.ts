@@ -1,5 +1,5 @@
-// One ruling, for every layer, on how a call ended. A local refusal and the caller's own abort say nothing
-// about the service that was called; a `timeout` does.
+// One ruling, for every layer, on how a call ended. A local refusal, a layer's own fault and the caller's own
+// abort say nothing about the service that was called; a `timeout` does.
 
 import type { Outcome } from '../admission/gate.js'
 import type { Checker } from '../admission/options.js'
@@ -51,13 +51,21 @@ export function wasRefused(result: Result<unknown>): boolean {
   return result.threw && result.error instanceof RefusedError
 }
 
+const ownFaults = new WeakSet<object>()
+
+/** Marks an error that a layer met before it called the service, so that no outer layer blames the service. */
+export function ownFault(error: unknown): unknown {
+  if (error instanceof Error) ownFaults.add(error)
+  return error
+}
+
 /** If one of the user's callbacks throws, the result is dropped and the error goes to the caller. */
 export function judge<O>(
   result: Result<O>,
   signal: AbortSignal | undefined,
   rules: FailureOptions<O>,
 ): Outcome {
-  if (wasRefused(result)) return 'ignored'
+  if (wasRefused(result) || (result.threw && ownFaults.has(result.error as object))) return 'ignored'
   if (signal?.aborted) return signal.reason instanceof TimeoutError ? 'failed' : 'ignored'
   const { failed = isServerError, failedWith = () => true } = rules
   try {

@@ -6,6 +6,7 @@
 
 import { type Clock, sleep, systemClock } from '../admission/clock.js'
 import { checker } from '../admission/options.js'
+import { withBranch } from './branch.js'
 import { hasBody, isIdempotent, isRequest, isResponse, isTransient } from './http.js'
 import { copier } from './replay.js'
 import {
@@ -39,9 +40,12 @@ export interface RetryOptions<O = unknown> extends FailureOptions<O> {
   clock?: Clock
 }
 
-/** A 429 says that the server did nothing. After any other failure the request may have taken effect. */
+/**
+ * A 429 says that the server did nothing, unless a redirect led to it: the request that was answered with the
+ * redirect may have taken effect, as after any other failure.
+ */
 function isSafeToRepeat(input: unknown, response?: Response): boolean {
-  return !isRequest(input) || isIdempotent(input) || response?.status === 429
+  return !isRequest(input) || isIdempotent(input) || (response?.status === 429 && !response.redirected)
 }
 
 /**
@@ -89,10 +93,12 @@ export function retry<Out = unknown>(options: RetryOptions<Out> = {}): GenericLa
           const waitMs = tries < mostTries ? waitAfter(tries, input, latest) : undefined
           const refund = waitMs !== undefined && budget.withdraw()
           if (!refund) return unwrap(best)
-          await sleep(clock, waitMs, signal).catch((reason: unknown) => {
+          try {
+            await withBranch(signal, (own) => sleep(clock, waitMs, own))
+          } catch (reason) {
             refund()
             throw reason
-          })
+          }
           latest = await send()
           if (wasRefused(latest)) {
             refund()

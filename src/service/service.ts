@@ -33,6 +33,7 @@ export type LayerFor<I, O> = Layer<I, O> & Hints<I, O, O>
  * @example
  * const send = stack(guard(smsRate), timeout(2000))(sendSms)
  */
+export function stack(...layers: AnyLayer[]): GenericLayer
 export function stack<In, Out, Own>(
   ...layers: (GenericLayer<In, Out, Own> | AnyLayer)[]
 ): GenericLayer<In, Out, unknown extends Own ? never : Own>

@@ -82,6 +82,17 @@ describe('only what is safe is retried', () => {
     expect(call.error).toBeInstanceOf(TimeoutError)
   })
 
+  test('a POST that took effect and was redirected to a 429 is not retried', async () => {
+    let orders = 0
+    const { url } = await listen(
+      new Hono()
+        .post('/', (c) => c.redirect(`/orders/${++orders}`, 303))
+        .get('/orders/:id', (c) => c.body(null, 429)),
+    )
+    const response = await fetchWith(quickRetry())(url, { method: 'POST', body: 'order' })
+    expect([response.status, orders]).toEqual([429, 1])
+  })
+
   test('a 429 does not stand in for a later POST whose fate is unknown', async () => {
     const { url, seen } = await server(429, 'reset')
     await expect(fetchWith(quickRetry())(url, { method: 'POST' })).rejects.toThrow('fetch failed')

@@ -1,5 +1,15 @@
 import { expect, test } from 'vitest'
-import { breaker, guard, RefusedError, rate, slots, stack, TimeoutError, timeout } from '../../src/index.js'
+import {
+  breaker,
+  guard,
+  RefusedError,
+  rate,
+  retry,
+  slots,
+  stack,
+  TimeoutError,
+  timeout,
+} from '../../src/index.js'
 import { manualClock } from '../../src/testing.js'
 import { deferred } from '../support/deferred.js'
 import { heldService, recordingGate, refusalOf, reply, scripted, watch } from './support.js'
@@ -56,6 +66,14 @@ test('calls are paced in the unit the provider charges, each key apart', async (
 test('a key function that finds no key is an error, never a shared budget', async () => {
   const send = guard(recordingGate(), { key: (sms) => sms.from })(scripted('sent'))
   await expect(send({})).rejects.toThrow(/guard: key is undefined/)
+})
+
+test('an input that cannot be priced is not retried, and does not open a breaker', async () => {
+  const [provider, segments] = [breaker({ failures: 1 }), recordingGate()]
+  const priced = guard(segments, { cost: (sms) => sms.text.length })
+  const send = stack(retry({ baseMs: 0 }), guard(provider), priced)(scripted('sent'))
+  await expect(send({})).rejects.toThrow(TypeError)
+  expect(provider.stats()).toMatchObject({ state: 'closed', admitted: 1 })
 })
 
 test('a slot stays taken after a timeout until the inner call really ends', async () => {

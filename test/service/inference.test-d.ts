@@ -43,6 +43,8 @@ expectTypeOf(stack(logged, timeout(1))(sendSms)).toEqualTypeOf<Send>()
 expectTypeOf(stack(retry(), logged, guard(gate))(sendSms)).toEqualTypeOf<Send>()
 expectTypeOf(stack(retry(), signed, timeout(1))(sendSms)).toEqualTypeOf<Send>()
 expectTypeOf(stack(logged, signed, guard(gate))(sendSms)).toEqualTypeOf<Send>()
+const written = stack(retry(), (inner) => async (input, signal) => inner(input, signal))
+expectTypeOf(written(sendSms)).toEqualTypeOf<Send>()
 // @ts-expect-error a layer for messages cannot wrap a service of strings
 stack(signed, timeout(1))(count)
 // @ts-expect-error nor share a stack with a layer for requests

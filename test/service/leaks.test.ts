@@ -4,9 +4,10 @@ import { setFlagsFromString } from 'node:v8'
 import { runInNewContext } from 'node:vm'
 import { expect, test } from 'vitest'
 import { breaker } from '../../src/admission/breaker.js'
+import { slots } from '../../src/admission/slots/slots.js'
 import { fallback, fetchWith, guard, hedge, retry, stack, timeout } from '../../src/service/index.js'
 import { manualClock } from '../../src/testing.js'
-import { reply, URL } from './support.js'
+import { heldService, reply, scripted, URL, watch } from './support.js'
 
 setFlagsFromString('--expose-gc')
 const gc = runInNewContext('gc')
@@ -81,4 +82,22 @@ test("a response that its own signal's listener holds is still collected", async
   const body = await fetchAndForget()
   await settledHeap()
   expect(body.deref()).toBeUndefined()
+})
+
+test.each([
+  ['timeout', (clock) => timeout(100, { clock })(heldService())],
+  ['retry', (clock) => retry({ random: () => 1, clock })(scripted(new Error('down')))],
+  ['guard', (clock) => guard(slots({ max: 1, maxWaitMs: 100, clock }))(heldService())],
+  ['fetchWith', (clock) => (url, signal) => fetchWith(timeout(100, { clock }), heldService)(url, { signal })],
+])('calls waiting in %s share one listener, since Node warns of a leak at eleven', async (_name, build) => {
+  const clock = manualClock()
+  const caller = new AbortController()
+  const call = build(clock)
+  const calls = Array.from({ length: 30 }, () => watch(call(URL, caller.signal)))
+  await clock.advance(0)
+  expect(getEventListeners(caller.signal, 'abort').length).toBe(1)
+  caller.abort('left')
+  await clock.advance(0)
+  expect(calls.slice(1)).toEqual(Array(29).fill({ error: 'left' }))
+  expect([getEventListeners(caller.signal, 'abort').length, clock.timers]).toEqual([0, 0])
 })

@@ -145,3 +145,24 @@ test('a client that leaves aborts the handler and is no error', async () => {
   })
   expect(await textOf(app.request('/', { signal: client.signal }))).toBe('aborted: true')
 })
+
+test('a handler that forgets to answer is an error, not an empty 200', async () => {
+  const response = await appWith(stack(), () => {}).request('/')
+  expect([response.status, await response.text()]).toEqual([500, expect.stringMatching(/no response/)])
+})
+
+test("a layer that throws after the handler frees its body and drops that body's headers", async () => {
+  const failing = (inner) => (request) => inner(request).then(() => Promise.reject(new Error('bad')))
+  const cancelled = deferred()
+  const app = appWith(
+    failing,
+    () =>
+      new Response(new ReadableStream({ cancel: cancelled.resolve }), {
+        headers: { 'content-length': '999' },
+      }),
+  )
+  const response = await app.request('/')
+  expect([await response.text(), response.headers.get('content-length')]).toEqual(['bad', null])
+  expect(response.headers.get('access-control-allow-origin')).toBe('*')
+  await cancelled.promise
+})
