@@ -107,3 +107,11 @@ test('the in-flight bound is rate x budget, with room for chance when requests t
   expect(await at(10)).toEqual({ ratePerSecond: 400, maxInFlight: 40 })
   expect(await at(90)).toEqual({ ratePerSecond: 400, maxInFlight: 36 + 3 * 6 })
 })
+
+test('the in-flight bound allows for slow requests that the median hides', async () => {
+  const outcomes = new Outcomes()
+  for (let index = 0; index < 100; index++) outcomes.add(200, index < 60 ? 1 : 99)
+  const ladder = await ladderOf(() => outcomes.summary(2000), { start: 50, max: 50 })
+  // 1.6 are in flight on average, and a bound of rate x budget, 4, would refuse one request in twenty.
+  expect(operatingPoint(ladder)).toEqual({ ratePerSecond: 40, maxInFlight: 6 })
+})

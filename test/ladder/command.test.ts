@@ -5,8 +5,11 @@ import { createServer } from 'node:https'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
+import { Hono } from 'hono'
 import { expect, onTestFinished, test } from 'vitest'
+import { fromEnv, protect } from '../../src/index.js'
 import { main } from '../../src/ladder/command/main.js'
+import { deferred } from '../support/deferred.js'
 import { lacks } from '../support/programs.js'
 import { freePort } from '../support/serve.js'
 import { rawServer, serving } from './servers.js'
@@ -71,6 +74,29 @@ test('it finds where a server starts refusing, and saves the run without its key
   })
   expect(files[1]).toContain(`PUT ${url}/a<`)
   expect([out, err, ...files].join()).not.toContain('secret')
+})
+
+test('the line to paste bounds a protected app', async () => {
+  const { url } = await serving(hello)
+  const flags = ['--start-rate', '10', '--max-rate', '10', '--step-ms', '1000', '--budget-ms', '5000']
+  const [variable, bound] = (await ladder(url, flags)).out.trim().split('\n').at(-1).split('=')
+  const [full, held] = [deferred(), deferred()]
+  let inFlight = 0
+  const app = new Hono().use(protect(fromEnv({ [variable]: bound }, {}))).get('/', async (c) => {
+    if (++inFlight === Number(bound)) full.resolve()
+    if (inFlight <= Number(bound)) await held.promise
+    return c.text('done')
+  })
+  const admitted = Array.from({ length: Number(bound) }, () => app.request('/'))
+  await full.promise
+  expect(await (await app.request('/')).json()).toMatchObject({ 'violated-policies': ['requests'] })
+  held.resolve()
+  expect((await Promise.all(admitted)).every(({ ok }) => ok)).toBe(true)
+})
+
+test('steps too short to show a growing queue are reported', async () => {
+  const { url } = await serving((c) => new Promise((resolve) => setTimeout(resolve, 20, hello(c))))
+  expect((await ladder(url, ['--max-rate', '200'])).out).toMatch(/may hide a growing queue.*--step-ms \d+/)
 })
 
 test.each([

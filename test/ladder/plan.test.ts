@@ -55,13 +55,21 @@ test.each([
   [['--start-rate', '9', '--max-rate', '8'], 'at most --max-rate'],
   [['--timeout-ms', '50'], 'at least --budget-ms'],
   [['-H', 'Bearer secret'], /"Name: value"$/],
-  [['-H', 'a b: c'], 'valid HTTP token'],
+  [['-H', 'a b: c'], /"Name: value"$/],
   [['-X', 'GET /'], 'method is "GET /"'],
   [['-d', 'a', '--body-file', 'b'], 'not both'],
   [['--body-file', `${folder}absent`], /cannot read .*absent: no such file or directory$/],
   [['--json', `${folder}absent/run.json`], /--json: cannot write .*: no such file or directory$/],
   [['--svg', folder], '--svg: cannot write'],
 ])('the flags %j are refused', (flags, message) => expect(() => plan(...flags)).toThrow(message))
+
+test.each([
+  [['localhost:3000/a?key=secret']],
+  [['ladder', 'localhost:3000/a?key=secret']],
+  [['ladder', 'me:secret@localhost:3000']],
+  [['ladder', LOCAL, '-H', 'Authorization:', 'secret']],
+  [['ladder', LOCAL, '-H', 'Basic secret:1']],
+])('the error for %j repeats no key', (args) => expect(() => readPlan(args)).toThrow(/^(?!.*secret)/))
 
 test('a body means POST, and JSON is labelled so unless a header says otherwise', () => {
   expect(plan('-d', '{}').request).toMatchObject({
@@ -77,7 +85,12 @@ test('a repeated header keeps every value', () => {
 })
 
 test('defaults follow the flags that they depend on', () => {
-  expect(plan('--max-rate', '20', '--budget-ms', '2000')).toMatchObject({ startRate: 20, timeoutMs: 10_000 })
+  expect(plan('--max-rate', '20', '--budget-ms', '2000')).toMatchObject({
+    startRate: 20,
+    timeoutMs: 10_000,
+    stepMs: 20_000,
+  })
+  expect(plan().stepMs).toBe(5000)
 })
 
 test('the help names every flag', () => {

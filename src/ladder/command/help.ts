@@ -5,7 +5,7 @@ export const FLAGS = {
   'start-rate': { type: 'string' },
   'max-rate': { type: 'string', default: '50000' },
   factor: { type: 'string', default: '1.5' },
-  'step-ms': { type: 'string', default: '5000' },
+  'step-ms': { type: 'string' },
   'timeout-ms': { type: 'string' },
   method: { type: 'string', short: 'X' },
   header: { type: 'string', short: 'H', multiple: true },
@@ -20,6 +20,8 @@ export const FLAGS = {
 } as const
 
 export const START_RATE = 50
+/** A load 10% above capacity adds a tenth of the step's length to the latency, so a shorter step hides it. */
+export const LATENCIES_PER_STEP = 10
 
 export const HELP = `Usage: spillway ladder <url> [options]
 
@@ -31,7 +33,8 @@ Steps
       --start-rate <n>    Requests a second in the first step (${START_RATE})
       --max-rate <n>      No step goes above this (${FLAGS['max-rate'].default})
       --factor <n>        Each step's rate over the last one's (${FLAGS.factor.default})
-      --step-ms <ms>      Length of a step; its first third is not counted (${FLAGS['step-ms'].default})
+      --step-ms <ms>      Length of a step; its first third is not counted
+                          (${LATENCIES_PER_STEP} budgets, at least 5000)
       --timeout-ms <ms>   When a client gives up (5 budgets, at least 500)
 
 Request

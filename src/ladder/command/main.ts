@@ -4,7 +4,7 @@
 import { writeFile } from 'node:fs/promises'
 import type { Ladder } from '../climb.js'
 import { ladderChart, progress, report, whole } from '../report.js'
-import { HELP } from './help.js'
+import { HELP, LATENCIES_PER_STEP } from './help.js'
 import { operatingPoint } from './operating-point.js'
 import { type Plan, readPlan } from './plan.js'
 import { climbRates } from './rate-ladder.js'
@@ -38,7 +38,7 @@ async function runLadder(plan: Plan, { out, err, signal }: Terminal): Promise<nu
   err(`${target}: steps of ${stepMs / 1000} s, to the knee or ${whole(maxRate)} ${UNIT}. Ctrl-C stops.\n`)
   const ladder = await climbRates(plan, { signal, ...progress(UNIT, err) })
   err('\n')
-  out(`${report(ladder, UNIT)}\n${advice(ladder)}`)
+  out(`${report(ladder, UNIT)}\n${shortSteps(ladder, plan)}${advice(ladder)}`)
 
   // A run without a step must not replace the files of an earlier one.
   if (ladder.steps.length > 0) {
@@ -47,6 +47,12 @@ async function runLadder(plan: Plan, { out, err, signal }: Terminal): Promise<nu
   }
   if (ladder.ending === 'interrupted') return EXIT.interrupted
   return ladder.best && ladder.ending !== 'failed' ? EXIT.ok : EXIT.failed
+}
+
+function shortSteps({ best }: Ladder, { stepMs, budgetMs }: Plan): string {
+  if (LATENCIES_PER_STEP * (best?.p99Ms ?? 0) <= stepMs) return ''
+  const flag = `--step-ms ${LATENCIES_PER_STEP * budgetMs}`
+  return `Steps this short may hide a growing queue, so the server may hold less. Use ${flag}.\n`
 }
 
 function advice(ladder: Ladder): string {

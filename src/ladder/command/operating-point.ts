@@ -16,7 +16,7 @@ export interface OperatingPoint {
 export function operatingPoint({ operatingLevel, best, budgetMs }: Ladder): OperatingPoint | undefined {
   if (!operatingLevel || !best) return undefined
   const withinBudget = (operatingLevel * budgetMs) / 1000
-  const usual = (operatingLevel * (best.p50Ms ?? 0)) / 1000
+  const usual = (operatingLevel * (best.meanMs ?? 0)) / 1000
   const maxInFlight = Math.ceil(Math.max(withinBudget, usual + 3 * Math.sqrt(usual)))
   return { ratePerSecond: operatingLevel, maxInFlight }
 }

@@ -3,12 +3,12 @@
 import { readFileSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { parseArgs } from 'node:util'
-import { type Checker, checker, show } from '../../admission/options.js'
+import { type Checker, checker } from '../../admission/options.js'
 import type { TlsOptions } from '../load/dial.js'
 import { prepareRequest, type RequestClass } from '../load/request.js'
 import { checkWritable, fileProblem } from './files.js'
-import { FLAGS, START_RATE } from './help.js'
-import { parseTarget } from './target.js'
+import { FLAGS, LATENCIES_PER_STEP, START_RATE } from './help.js'
+import { parseTarget, showWithoutKeys } from './target.js'
 
 export interface Plan {
   url: URL
@@ -34,19 +34,22 @@ export function readPlan(args: string[]): Plan | 'help' {
   const [command, target, extra] = positionals
   if (flags.help || command === 'help') return 'help'
   if (command !== 'ladder') {
-    const problem = command === undefined ? 'a command is missing' : `there is no command ${show(command)}`
+    const problem =
+      command === undefined ? 'a command is missing' : `there is no command ${showWithoutKeys(command)}`
     throw new Error(`${problem}; the usage is: spillway ladder <url>`)
   }
   if (target === undefined) throw new Error('a URL is missing, as in: spillway ladder http://localhost:3000/')
   if (extra !== undefined)
-    throw new Error(`the ladder takes one URL, and ${show(extra)} is one word too many`)
+    throw new Error(
+      'the ladder takes one URL, and there is one word too many; quote any value that has spaces',
+    )
 
   const url = parseTarget(target, flags['allow-remote'] ?? false)
   const budgetMs = wholeNumber('--budget-ms', flags['budget-ms'])
   const maxRate = wholeNumber('--max-rate', flags['max-rate'])
   const startRate = wholeNumber('--start-rate', flags['start-rate'] ?? Math.min(START_RATE, maxRate))
   const timeoutMs = wholeNumber('--timeout-ms', flags['timeout-ms'] ?? Math.max(500, 5 * budgetMs))
-  const stepMs = wholeNumber('--step-ms', flags['step-ms'])
+  const stepMs = wholeNumber('--step-ms', flags['step-ms'] ?? Math.max(5000, LATENCIES_PER_STEP * budgetMs))
   const factor = Number(flags.factor)
   if (startRate > maxRate) check.fail('--start-rate', startRate, `at most --max-rate, ${maxRate}`)
   if (timeoutMs < budgetMs) check.fail('--timeout-ms', timeoutMs, `at least --budget-ms, ${budgetMs}`)
@@ -96,9 +99,9 @@ function readRequest(flags: Flags): Plan['request'] {
   const headers = new Map<string, string>()
   for (const line of flags.header ?? []) {
     const colon = line.indexOf(':')
+    const name = line.slice(0, Math.max(0, colon)).trim().toLowerCase()
     // The line is not repeated, since it may well hold a key.
-    if (colon < 1) throw new Error('a --header must be written as "Name: value"')
-    const name = line.slice(0, colon).trim().toLowerCase()
+    if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name)) throw new Error('a --header must be written as "Name: value"')
     const values = [headers.get(name), line.slice(colon + 1).trim()].filter((value) => value !== undefined)
     headers.set(name, values.join(name === 'cookie' ? '; ' : ', '))
   }

@@ -12,10 +12,17 @@ function isLoopback(hostname: string): boolean {
   )
 }
 
+/** What may be a URL, for an error message: without its credentials or its query. */
+export function showWithoutKeys(text: string): string {
+  return show(text.replace(/\?.*/s, '').replace(/[^/]*@/, ''))
+}
+
 export function parseTarget(text: string, allowRemote: boolean): URL {
   const url = URL.canParse(text) ? new URL(text) : undefined
   if (url?.protocol !== 'http:' && url?.protocol !== 'https:') {
-    throw new Error(`${show(text)} is not an http or https URL; write it like http://localhost:3000/path`)
+    throw new Error(
+      `${showWithoutKeys(text)} is not an http or https URL; write it like http://localhost:3000/path`,
+    )
   }
   if (url.username || url.password) {
     throw new Error('the URL holds credentials; send them with --header "Authorization: ..." instead')

@@ -21,6 +21,7 @@ export interface Summary {
   offeredPerSecond: number
   goodputPerSecond: number
   /** Of the `ok` requests; absent when there were none. */
+  meanMs?: number
   p50Ms?: number
   p99Ms?: number
 }
@@ -54,11 +55,13 @@ export class Outcomes {
   summary(durationMs: number): Summary {
     const perSecond = (count: number): number => (durationMs > 0 ? (count * 1000) / durationMs : 0)
     const [p50Ms, p99Ms] = percentiles(this.#latenciesMs, 0.5, 0.99)
+    const totalMs = this.#latenciesMs.reduce((sum, ms) => sum + ms, 0)
     return {
       ...this.#counts,
       statuses: { ...this.#statuses },
       offeredPerSecond: perSecond(this.#counts.offered),
       goodputPerSecond: perSecond(this.#counts.ok),
+      meanMs: this.#counts.ok > 0 ? totalMs / this.#counts.ok : undefined,
       p50Ms,
       p99Ms,
     }
