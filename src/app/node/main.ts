@@ -16,7 +16,6 @@ import { listen } from './address.js'
 import { readEnvFile } from './env-file.js'
 import { publicFiles } from './files.js'
 import { memoryLobby } from './lobby.js'
-import { sharedStore } from './redis.js'
 import { closeAll, socketServer } from './sockets.js'
 
 const DRAIN_MS = 10_000
@@ -34,12 +33,14 @@ async function start(): Promise<void> {
     maxThreads: Math.max(1, Math.min(bounds.cpu.max, cores)),
     idleTimeout: 60_000,
   })
+  const redisUrl = setting(env, 'REDIS_URL')
   const secret = crypto.randomUUID()
   const host: Host = {
     lobby: memoryLobby(),
     solve: (question) => pool.run(question),
     file: publicFiles(fileURLToPath(new URL('public', import.meta.url))),
-    store: sharedStore(env),
+    // ioredis is slow to load, and most starts do without it.
+    store: redisUrl ? (await import('./redis.js')).sharedStore(redisUrl) : undefined,
     secret: () => secret,
   }
   const { app, protection, stats } = pokerApp(host, bounds, settings)

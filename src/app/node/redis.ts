@@ -3,11 +3,8 @@
 import type { Store } from 'hono-spillway'
 import { redisStore } from 'hono-spillway/redis'
 import { Redis } from 'ioredis'
-import { type Env, setting } from '../server/settings.js'
 
-export function sharedStore(env: Env): Store | undefined {
-  const url = setting(env, 'REDIS_URL')
-  if (!url) return undefined
+export function sharedStore(url: string): Store {
   // The value is not repeated, since it may hold a password.
   if (!/^rediss?:\/\//.test(url) || !URL.canParse(url))
     throw new Error('REDIS_URL must look like redis://127.0.0.1:6379')

@@ -8,14 +8,16 @@ import WebSocket from 'ws'
 export type Reply<T> = { status: number; headers: IncomingHttpHeaders; body: T }
 
 const PATIENCE_MS = 10_000
+/** workerd may keep a connection open after both close frames. Browsers soon stop waiting too. */
+const CLOSING_MS = 2000
 
 export class Guest {
   cookie = ''
 
-  /** `localAddress` is where the calls come from, such as 127.0.0.2. */
+  /** `localAddress` is where the calls come from, such as 127.0.0.2. With `agent: false` no connection is reused. */
   constructor(
     readonly url: string,
-    readonly options: { localAddress?: string; headers?: Record<string, string> } = {},
+    readonly options: { localAddress?: string; agent?: false; headers?: Record<string, string> } = {},
   ) {}
 
   async signIn(name?: string): Promise<this> {
@@ -55,7 +57,8 @@ export class Guest {
   /** Returned before it opens, so that no message can be missed. */
   socket(table: string): WebSocket {
     const url = `${this.url.replace('http', 'ws')}/api/tables/${table}/socket`
-    return new WebSocket(url, { ...this.connection(), handshakeTimeout: PATIENCE_MS })
+    const timeouts = { handshakeTimeout: PATIENCE_MS, closeTimeout: CLOSING_MS }
+    return new WebSocket(url, { ...this.connection(), ...timeouts })
   }
 
   private async expect<T>(method: string, path: string, body?: object): Promise<Reply<T>> {

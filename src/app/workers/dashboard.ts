@@ -10,8 +10,8 @@ import type { Census } from './lobby-object.js'
 declare const HTMLRewriter: new () => Rewriter & { transform(page: Response): Response }
 
 const NOTE =
-  'On Workers, open tables and sockets are counted for the whole service. The charts and every other number ' +
-  'come from the one isolate that answers this page, since it was first asked.'
+  'On Workers, open tables and sockets are counted for the whole service. The charts and all other numbers ' +
+  'come from the one isolate that answers this page.'
 
 /** The feed passes no gate, so this is what keeps it from flooding the lobby object. */
 const fresh = rate({ limit: 20, windowMs: 1000 })

@@ -50,7 +50,7 @@ export const httpScenarios = [
         expect(reply.body).toMatchObject({ status: 400, field, detail: expect.stringContaining(field) })
       }
       // A server may end a connection whose body it did not read, so this one is not used again.
-      const uploader = new Guest(url, { headers: { cookie: guest.cookie, connection: 'close' } })
+      const uploader = new Guest(url, { headers: { cookie: guest.cookie }, agent: false })
       expect((await uploader.call('POST', '/api/tables', ' '.repeat(5000))).status).toBe(413)
       expect((await guest.call('GET', '/api/equity')).body.allowance.remaining).toBe(100)
       expect((await gate(url, 'tables')).admitted).toBe(0)
@@ -74,7 +74,7 @@ export const httpScenarios = [
   },
   {
     name: 'one address cannot take every table, and an abandoned table gives its permit back',
-    env: { SPILLWAY_TABLES_MAX_PER_KEY: '1', SPILLWAY_GAME_GRACE_MS: '1500' },
+    env: { SPILLWAY_TABLES_MAX_PER_KEY: '1', SPILLWAY_GAME_GRACE_MS: '3000' },
     async run(url) {
       const [guest, neighbour] = await times(2, () => signIn(url))
       const table = await guest.openTable()

@@ -145,7 +145,7 @@ export const socketScenarios = [
   },
   {
     name: 'a table closes after its last person has left, and its sockets with it',
-    env: { SPILLWAY_GAME_GRACE_MS: '1500' },
+    env: { SPILLWAY_GAME_GRACE_MS: '3000' },
     async run(url) {
       const player = await sitDown(url, await (await signIn(url)).openTable(), 'Ann')
       player.send({ type: 'leave' })

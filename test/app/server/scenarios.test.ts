@@ -6,5 +6,5 @@ import { useDemo } from '../support/demo.js'
 
 const start = useDemo()
 
-describe('HTTP', () => runScenarios(httpScenarios, start))
-describe('WebSockets', () => runScenarios(socketScenarios, start))
+describe.concurrent('HTTP', () => runScenarios(httpScenarios, start))
+describe.concurrent('WebSockets', () => runScenarios(socketScenarios, start))

@@ -1,15 +1,15 @@
 // Players for the scenarios, which need nothing but a server's address.
 
 import { once } from 'node:events'
-import { expect, onTestFinished } from 'vitest'
 import { Guest } from '../../../src/app/tools/guest.js'
+import { atTestEnd, eventually } from './overlap.js'
 
 export const signIn = (url, name, options) => new Guest(url, options).signIn(name)
 
 /** Opens a socket. `next(match)` waits for the first unread message that matches, and skips those before it. */
 export async function connect(guest, table) {
   const socket = guest.socket(table)
-  onTestFinished(() => socket.terminate())
+  atTestEnd(() => socket.terminate())
   const log = []
   let read = 0
   socket.on('message', (data) => log.push(JSON.parse(data)))
@@ -74,4 +74,4 @@ export async function gate(url, name) {
 }
 
 export const expectActive = (url, name, count) =>
-  expect.poll(async () => (await gate(url, name)).active, { timeout: 15_000, interval: 25 }).toBe(count)
+  eventually(async () => (await gate(url, name)).active, count)

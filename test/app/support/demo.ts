@@ -1,8 +1,9 @@
 // The real server process, for tests.
 
 import { rm } from 'node:fs/promises'
-import { afterAll, beforeAll, onTestFinished } from 'vitest'
+import { afterAll, beforeAll } from 'vitest'
 import { buildDemo, startDemo } from '../../../src/app/tools/server-process.js'
+import { atTestEnd } from './overlap.js'
 
 export { buildDemo, startDemo }
 
@@ -18,7 +19,7 @@ export function useDemo() {
   afterAll(() => rm(folder, { recursive: true, force: true }))
   return async (env = {}, options = {}) => {
     const server = await startDemo(folder, env, options)
-    onTestFinished(() => server.stop())
+    atTestEnd(() => server.stop())
     return server
   }
 }

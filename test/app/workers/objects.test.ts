@@ -8,15 +8,15 @@ import { CLOSE } from '../../../src/app/protocol.js'
 import { Guest } from '../../../src/app/tools/guest.js'
 import { connect, expectActive, gate, headsUp, signIn, sitDown } from '../support/client.js'
 import { QUICK_GAME } from '../support/demo.js'
+import { eventually, overlapping } from '../support/overlap.js'
 import { temporaryFolder, useWorker } from './support.js'
 
 const start = useWorker(new URL('./probed-worker.ts', import.meta.url))
 
 const ONE_TABLE = { ...QUICK_GAME, SPILLWAY_TABLES_MAX: 1, SPILLWAY_GAME_ACTION_MS: 120_000 }
-const SHORT_LEASES = { SPILLWAY_TABLES_LEASE_MS: 1800, SPILLWAY_SOCKETS_LEASE_MS: 1800 }
+const SHORT_LEASES = { SPILLWAY_TABLES_LEASE_MS: 3000, SPILLWAY_SOCKETS_LEASE_MS: 3000 }
 const QUESTION = { hand: ['As', 'Kd'] }
 
-const eventually = (read) => expect.poll(read, { timeout: 15_000, interval: 25 })
 const newTable = async (guest) => (await guest.call('POST', '/api/tables')).status
 const newSocket = async (guest, table) => (await guest.call('GET', `/api/tables/${table}/socket`)).status
 
@@ -80,45 +80,6 @@ test('a restart keeps the hand, its sessions and its table counted, and frees th
   expect(await newSocket(guest, table)).toBe(503)
 })
 
-test('a table that hibernates keeps its hand, its sockets and their slots', { timeout: 60_000 }, async () => {
-  const { url, json } = await start({ ...ONE_TABLE, SPILLWAY_SOCKETS_MAX: 2 })
-  const { table, first, second, turn } = await headsUp(url)
-  const incarnation = async () => (await json(`/probe/look/${table}`)).incarnation
-  const awake = await incarnation()
-  // workerd evicts an object after 10 idle seconds, and has no way to ask for it sooner.
-  do await sleep(10_500)
-  while ((await incarnation()) === awake)
-
-  expect([await newTable(first.guest), await newSocket(first.guest, table)]).toEqual([503, 503])
-  first.send({ type: 'act', turn, action: 'call' })
-  expect((await second.view((view) => view.you.legal)).hand).toMatchObject({ number: 1, pot: 20 })
-  first.socket.close()
-  await eventually(() => newSocket(second.guest, table)).toBe(204)
-})
-
-test('a table and its sockets stay counted and listed for longer than a lease', async () => {
-  const { url } = await start({ ...ONE_TABLE, ...SHORT_LEASES, SPILLWAY_SOCKETS_MAX: 1 })
-  const table = await (await signIn(url)).openTable(0)
-  const { guest } = await sitDown(url, table, 'Ann')
-  await sleep(2000)
-  // Unrenewed, they would be free for good by now. A late renewal takes its slot again.
-  const state = async () => [
-    await newSocket(guest, table),
-    (await guest.call('GET', '/api/tables')).body.total,
-  ]
-  await eventually(state).toEqual([503, 1])
-  expect(await newTable(guest)).toBe(503)
-})
-
-test('a socket that stays silent is dropped, and one that pings is kept', async () => {
-  const { url } = await start({ ...ONE_TABLE, ...SHORT_LEASES, SPILLWAY_GAME_SILENCE_MS: 1500 })
-  const { first, second } = await headsUp(url)
-  const pings = setInterval(() => first.send({ type: 'ping' }), 150)
-  expect(await second.closed.finally(() => clearInterval(pings))).toBe(CLOSE.silent)
-  await first.view((view) => view.seats[second.seat].graceLeftMs > 0)
-  await expectActive(url, 'sockets', 1)
-})
-
 test('a handshake that fails, or a client that leaves during it, gives its slot back', async () => {
   const { url } = await start({ ...ONE_TABLE, SPILLWAY_SOCKETS_MAX: 1 })
   const guest = await signIn(url)
@@ -130,8 +91,8 @@ test('a handshake that fails, or a client that leaves during it, gives its slot 
     const { admitted } = await gate(url, 'sockets')
     const socket = dial(Number(port), hostname).on('error', () => {})
     await once(socket.end(`${upgrade}${key}\r\n`).resume(), 'close')
-    await eventually(async () => (await gate(url, 'sockets')).admitted).toBe(admitted + 1)
-    await eventually(() => newSocket(guest, table)).toBe(204)
+    await eventually(async () => (await gate(url, 'sockets')).admitted, admitted + 1)
+    await eventually(() => newSocket(guest, table), 204)
   }
 })
 
@@ -143,30 +104,73 @@ test('a table that cannot be reached is left holding no slot', async () => {
   expect(await newTable(guest)).toBe(500)
   await expect(connect(guest, table)).rejects.toThrow('500')
   await json('/probe/failing/false')
-  await eventually(() => newTable(guest)).toBe(201)
-  await eventually(() => newSocket(guest, table)).toBe(204)
+  await eventually(() => newTable(guest), 201)
+  await eventually(() => newSocket(guest, table), 204)
 })
 
-test('a table is stored with its version, and leaves nothing behind when it closes', async () => {
-  const { url, json } = await start({ SPILLWAY_GAME_GRACE_MS: 1500 })
+overlapping('a table that hibernates keeps its hand, its sockets and their slots', async () => {
+  const { url, json } = await start({ ...ONE_TABLE, SPILLWAY_SOCKETS_MAX: 2 })
+  const { table, first, second, turn } = await headsUp(url)
+  const incarnation = async () => (await json(`/probe/look/${table}`)).incarnation
+  const awake = await incarnation()
+  // workerd evicts an object after 10 idle seconds, and has no way to ask for it sooner.
+  do await sleep(10_500)
+  while ((await incarnation()) === awake)
+
+  expect([await newTable(first.guest), await newSocket(first.guest, table)]).toEqual([503, 503])
+  first.send({ type: 'act', turn, action: 'call' })
+  expect((await second.view((view) => view.you.legal)).hand).toMatchObject({ number: 1, pot: 20 })
+  first.socket.close(1000)
+  expect(await first.closed).toBe(1000)
+  await eventually(() => newSocket(second.guest, table), 204)
+})
+
+overlapping('a table and its sockets stay counted and listed for longer than a lease', async () => {
+  const { url } = await start({ ...ONE_TABLE, ...SHORT_LEASES, SPILLWAY_SOCKETS_MAX: 1 })
+  const table = await (await signIn(url)).openTable(0)
+  const { guest } = await sitDown(url, table, 'Ann')
+  await sleep(3300)
+  // Unrenewed, they would be free for good by now. A late renewal takes its slot again.
+  const state = async () => [
+    await newSocket(guest, table),
+    (await guest.call('GET', '/api/tables')).body.total,
+  ]
+  await eventually(state, [503, 1])
+  expect(await newTable(guest)).toBe(503)
+})
+
+overlapping('a socket that stays silent is dropped, and one that pings is kept', async () => {
+  const { url } = await start({ ...ONE_TABLE, ...SHORT_LEASES, SPILLWAY_GAME_SILENCE_MS: 3000 })
+  const { first, second } = await headsUp(url)
+  const pings = setInterval(() => first.send({ type: 'ping' }), 150)
+  expect(await second.closed.finally(() => clearInterval(pings))).toBe(CLOSE.silent)
+  await first.view((view) => view.seats[second.seat].graceLeftMs > 0)
+  await expectActive(url, 'sockets', 1)
+})
+
+overlapping('a table is stored with its version, and leaves nothing behind when it closes', async () => {
+  const { url, json } = await start({ SPILLWAY_GAME_GRACE_MS: 3000 })
   const table = await (await signIn(url)).openTable()
   const look = () => json(`/probe/look/${table}`)
   expect(await look()).toMatchObject({ stored: { table: { version: 1 } }, alarm: expect.any(Number) })
-  await eventually(look).toEqual({ incarnation: expect.any(String), stored: {}, alarm: null })
+  await eventually(look, { incarnation: expect.any(String), stored: {}, alarm: null })
 })
 
-test('a table stored in another version counts as closed, is deleted, and its lease ends', async () => {
-  const folder = await temporaryFolder()
-  const before = await start({ ...ONE_TABLE, SPILLWAY_TABLES_LEASE_MS: 3000 }, { folder })
-  const owner = await signIn(before.url)
-  const table = await owner.openTable()
-  await before.json(`/probe/age/${table}`)
-  await before.stop()
+overlapping(
+  'a table stored in another version counts as closed, is deleted, and its lease ends',
+  async () => {
+    const folder = await temporaryFolder()
+    const before = await start({ ...ONE_TABLE, SPILLWAY_TABLES_LEASE_MS: 3000 }, { folder })
+    const owner = await signIn(before.url)
+    const table = await owner.openTable()
+    await before.json(`/probe/age/${table}`)
+    await before.stop()
 
-  const { url, json } = await start(ONE_TABLE, { folder })
-  const guest = at(url, owner)
-  expect((await guest.call('POST', `/api/tables/${table}/seats`)).body.code).toBe('no_such_table')
-  await eventually(async () => (await json(`/probe/look/${table}`)).stored).toEqual({})
-  await eventually(async () => (await guest.call('GET', '/api/tables')).body.total).toBe(0)
-  await eventually(() => newTable(guest)).toBe(201)
-})
+    const { url, json } = await start(ONE_TABLE, { folder })
+    const guest = at(url, owner)
+    expect((await guest.call('POST', `/api/tables/${table}/seats`)).body.code).toBe('no_such_table')
+    await eventually(async () => (await json(`/probe/look/${table}`)).stored, {})
+    await eventually(async () => (await guest.call('GET', '/api/tables')).body.total, 0)
+    await eventually(() => newTable(guest), 201)
+  },
+)

@@ -26,10 +26,14 @@ export class TableObject extends RealTable {
     return { incarnation: this.incarnation, stored, alarm: await storage.getAlarm() }
   }
 
-  async age() {
+  /** Ends this object as a deploy would, with a record that another release wrote. */
+  age() {
     const { storage } = this.ctx
-    storage.kv.put('table', { ...storage.kv.get('table'), version: 0 })
-    await storage.setAlarm(Date.now() + 1000)
+    return this.ctx.blockConcurrencyWhile(async () => {
+      storage.kv.put('table', { ...storage.kv.get('table'), version: 0 })
+      await storage.sync()
+      this.ctx.abort('aged')
+    })
   }
 }
 

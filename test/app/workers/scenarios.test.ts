@@ -6,5 +6,5 @@ import { useWorker } from './support.js'
 
 const start = useWorker()
 
-describe('HTTP in workerd', () => runScenarios(httpScenarios, start))
-describe('WebSockets in workerd', () => runScenarios(socketScenarios, start))
+describe.concurrent('HTTP in workerd', () => runScenarios(httpScenarios, start))
+describe.concurrent('WebSockets in workerd', () => runScenarios(socketScenarios, start))

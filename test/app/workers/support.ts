@@ -3,19 +3,20 @@
 import { mkdtemp, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { afterAll, beforeAll, onTestFinished } from 'vitest'
+import { afterAll, beforeAll } from 'vitest'
 import { bundle, startWorkerd } from '../../support/workerd.js'
 import { buildDemo } from '../support/demo.js'
+import { atTestEnd } from '../support/overlap.js'
 
 const OBJECTS = { SPILLWAY: 'SpillwayObject', TABLES: 'TableObject', LOBBY: 'LobbyObject' }
 
 /** An object may take seconds to start on a loaded machine, which is not the outage that this bound is for. */
-export const PATIENT = { SPILLWAY_STORE_TIMEOUT_MS: '20000' }
+const PATIENT = { SPILLWAY_STORE_TIMEOUT_MS: '20000' }
 
 /** Call it before starting what will write there, so that it is removed afterwards. */
 export async function temporaryFolder() {
   const folder = await mkdtemp(join(tmpdir(), 'spillway-workers-'))
-  onTestFinished(() => rm(folder, { recursive: true, force: true, maxRetries: 3 }))
+  atTestEnd(() => rm(folder, { recursive: true, force: true, maxRetries: 3 }))
   return folder
 }
 
@@ -54,7 +55,7 @@ export function useWorker(entry = new URL('../../../src/app/workers/main.ts', im
     const workerd = await startWorkerd([{ ...worker('poker'), assets }, ...(twin ? [second] : [])], {
       durableObjectsPersist: folder,
     })
-    onTestFinished(() => workerd.stop())
+    atTestEnd(() => workerd.stop())
     const twinUrl = twin && (await workerd.miniflare.unsafeGetDirectURL('twin')).origin
     return { ...workerd, url: workerd.url.origin, twinUrl }
   }
