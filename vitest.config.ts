@@ -15,7 +15,11 @@ export default defineConfig({
       {
         extends: true,
         resolve: { alias: ownEntryPoints },
-        test: { name: 'hono4', include: ['test/**/*.test.ts'] },
+        test: {
+          name: 'hono4',
+          include: ['test/**/*.test.ts'],
+          globalSetup: 'test/support/missing-programs.ts',
+        },
       },
       {
         // Everything that touches Hono runs again on its next major.

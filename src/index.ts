@@ -1,7 +1,7 @@
 // The main entry point. It imports nothing from Node, ioredis or Cloudflare.
 
 // Gates
-export { type BreakerOptions, breaker } from './admission/breaker.js'
+export { type Breaker, type BreakerOptions, breaker } from './admission/breaker.js'
 export type { Clock } from './admission/clock.js'
 export { fromEnv, unusedEnv } from './admission/from-env.js'
 export type {

@@ -14,6 +14,7 @@ import {
   permitOf,
   protect,
   requestSignal,
+  type StackedLimit,
   type Store,
 } from 'hono-spillway'
 import type { Accounts, Caller } from './accounts.js'
@@ -55,12 +56,15 @@ export function createApp({ accounts, model, store }: { accounts: Accounts; mode
       return caller !== undefined
     },
   })
-  const allowance = admitAll<Api>([
+  const perRequest: StackedLimit<Api>[] = [
     { gate: (c) => planOf(c).pace, key: keyId },
     { gate: (c) => planOf(c).daily, key: account },
-  ])
+  ]
+  const allowance = admitAll<Api>(perRequest)
+  // One stack, so that a chat refused for its streams or tokens costs no request either.
   const reply = admitAll<Api>(
     [
+      ...perRequest,
       { gate: streams, key: keyId },
       { gate: (c) => planOf(c).tokens, key: account, cost: MAX_TOKENS },
     ],
@@ -85,7 +89,7 @@ export function createApp({ accounts, model, store }: { accounts: Accounts; mode
     return c.json({ requests: await daily.peek(account(c)), tokens: await tokens.peek(account(c)) })
   })
 
-  app.post('/v1/chat', auth, allowance, chatBody, reply, (c) =>
+  app.post('/v1/chat', auth, chatBody, reply, (c) =>
     streamSSE(c, async (stream) => {
       let used = 0
       try {

@@ -26,7 +26,7 @@ export const systemClock: Clock = {
           ? setTimeout(() => arm(leftMs - LONGEST_TIMER_MS), LONGEST_TIMER_MS)
           : setTimeout(callback, leftMs)
       // A background timer does not keep Node alive. Elsewhere a timer is a number.
-      if (options?.background) timer.unref?.()
+      if (options?.background) (timer as { unref?(): void }).unref?.()
     }
     arm(ms)
     return () => clearTimeout(timer)

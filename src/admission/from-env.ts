@@ -8,10 +8,10 @@ type Options = Record<string, unknown>
 const WAITING = ['maxWaitMs', 'maxQueue']
 const RATE = ['limit', 'windowMs', 'burst', ...WAITING]
 const SLOTS = ['max', 'maxPerKey', 'leaseMs', ...WAITING]
-const BREAKER = ['failures', 'coolDownMs']
+const BREAKER = ['failures', 'coolDownMs', 'trialMs']
 const PROTECT = ['deadlineMs', 'maxInFlight']
 const LIFTABLE = ['limit', 'burst', 'max', 'maxPerKey', 'maxInFlight', 'deadlineMs', 'failures']
-const ABOVE_ZERO = ['windowMs', 'deadlineMs', 'leaseMs', 'coolDownMs', 'failures']
+const ABOVE_ZERO = ['windowMs', 'deadlineMs', 'leaseMs', 'coolDownMs', 'trialMs', 'failures']
 
 /** Every variable that has been looked for, to tell a misspelt one from the rest. */
 const lookedFor = new Set<string>()

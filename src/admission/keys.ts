@@ -10,7 +10,7 @@ export const LONGEST_KEY = 128
  * The SHA-256 of a secret, in hex, so that it can be a key without being stored.
  *
  * @example
- * rateLimit({ limit: 100, windowMs: 60_000, key: (c) => hashKey(c.get('apiKey')) })
+ * rateLimit<AppEnv>({ limit: 100, windowMs: 60_000, key: (c) => hashKey(c.get('apiKey')) })
  */
 export function hashKey(text: string): string {
   if (typeof text !== 'string') checker('hashKey').fail('text', text, 'a string')

@@ -58,9 +58,18 @@ export class Charged implements MeteredPermit {
     const { cost, policy } = this.#charge
     this.#store = undefined
     if (!store || actualCost === cost) return
-    return andThen(store.settle(this.#charge, { at: this.at, cost }, actualCost), (answer) => {
+    const ahead = actualCost < cost ? this.#debtAhead() : 0
+    const receipt = { at: this.at, cost: ahead + cost }
+    return andThen(store.settle(this.#charge, receipt, ahead + actualCost), (answer) => {
       if (typeof answer !== 'string') this.budget = budgetOf(policy, answer)
     })
+  }
+
+  /** A bucket refills oldest debt first, so time gives none of this charge back until it has repaid this. */
+  #debtAhead(): number {
+    const { policy, cost } = this.#charge
+    if (policy.algorithm !== 'gcra') return 0
+    return Math.max(0, Math.floor((this.#verdict.resetMs * policy.limit) / policy.windowMs - cost))
   }
 
   release(): void {}

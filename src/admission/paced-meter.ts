@@ -17,7 +17,11 @@ type Paced = Entry<MeteredPermit>
 function behindHeadMs({ policy, cost }: Charge, line: Line): number {
   const [head] = line.places
   const total = line.cost + cost
-  if (policy.algorithm === 'gcra') return ((total - (head?.cost ?? 0)) * policy.windowMs) / policy.limit
+  if (policy.algorithm === 'gcra') {
+    const intervalMs = policy.windowMs / policy.limit
+    // Timers count whole milliseconds, and a bucket of one cannot save up what rounding loses.
+    return (total - (head?.cost ?? 0)) * (policy.burst === 1 ? Math.ceil(intervalMs) : intervalMs)
+  }
   return (Math.ceil(total / policy.limit) - 1) * policy.windowMs
 }
 

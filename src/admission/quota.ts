@@ -23,7 +23,7 @@ export interface QuotaOptions extends PlacementOptions {
  *
  * @example
  * const tokens = quota({ name: 'tokens', limit: 1_000_000, period: 'month', store })
- * app.use('/chat', admit(tokens, { key: (c) => c.get('account'), cost: 4000 }))
+ * app.use('/chat', admit<AppEnv>(tokens, { key: (c) => c.get('account'), cost: 4000 }))
  */
 export function quota(options: QuotaOptions & { store?: MemoryStore | undefined }): SyncMeteredGate
 export function quota(options: QuotaOptions): MeteredGate

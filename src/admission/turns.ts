@@ -27,6 +27,8 @@ export interface Attempts<T> {
   key: string
   cost: number
   signal: AbortSignal | undefined
+  /** When the wait must end, if it began in another line. */
+  endsAt?: number
   /** The sleep before the first try, if this caller starts the line. */
   firstSleepMs: number
   /** Returns the result, or how long to sleep before the next try. */
@@ -56,12 +58,12 @@ export class Turns {
     return this.#lines.get(key)
   }
 
-  async wait<T extends object>(attempts: Attempts<T>): Promise<T> {
+  async wait<T extends object | string>(attempts: Attempts<T>): Promise<T> {
     const { key, cost, signal } = attempts
     const { clock } = this
     signal?.throwIfAborted()
     const line = this.#lines.get(key) ?? { places: new Set<Place>(), cost: 0, dueAt: 0 }
-    const place: Place = { cost, endsAt: clock.now() + this.patience.maxWaitMs }
+    const place: Place = { cost, endsAt: attempts.endsAt ?? clock.now() + this.patience.maxWaitMs }
     this.#lines.set(key, line)
     line.places.add(place)
     line.cost += cost
@@ -76,7 +78,7 @@ export class Turns {
       let step: T | number = attempts.firstSleepMs
       if (line.places.size > 1) {
         const timedOut = (): void => place.turn?.finish(false)
-        place.turn = waiter({ clock, ms: this.patience.maxWaitMs, signal, timedOut, roll: this.#roll })
+        place.turn = waiter({ clock, ms: place.endsAt - clock.now(), signal, timedOut, roll: this.#roll })
         if (!(await place.turn.result)) return attempts.timedOut()
         step = await attempts.attempt(place.endsAt - clock.now())
       }

@@ -18,7 +18,7 @@ const DRAFT_NAMES = 'RateLimit, RateLimit-Policy'
 const LEGACY_NAMES = 'X-RateLimit-Limit, X-RateLimit-Remaining, X-RateLimit-Reset'
 
 function seconds(ms: number): number {
-  return Math.ceil(ms / 1000)
+  return Math.min(LARGEST, Math.ceil(ms / 1000))
 }
 
 function quoted(name: string): string {

@@ -98,8 +98,12 @@ export function limitMessages<T = unknown>(
     inbox.running.add(running)
   }
 
+  function report(ws: WSContext<T>, refused: Refusal): void {
+    new Promise((resolve) => resolve(onRefusal?.(ws, refused))).catch(console.error)
+  }
+
   function drop(inbox: Inbox, ws: WSContext<T>, refused: Refusal): void {
-    if (onRefusal) return onRefusal(ws, refused)
+    if (onRefusal) return report(ws, refused)
     inbox.closing = true
     const code =
       refused.budget || refused.reason === 'too_many_concurrent' ? POLICY_VIOLATION : TRY_AGAIN_LATER
@@ -113,7 +117,7 @@ export function limitMessages<T = unknown>(
     if (entry.ok) return deliver(inbox, message, ws, entry)
     if (!dryRun) return drop(inbox, ws, entry)
     deliver(inbox, message, ws, undefined)
-    onRefusal?.(ws, Object.assign(entry, { dryRun }))
+    report(ws, Object.assign(entry, { dryRun }))
   }
 
   return {

@@ -2,8 +2,9 @@
 // Its capacity gates never depend on a store.
 
 import type { Context, Env, Next } from 'hono'
-import type { Clock } from '../admission/clock.js'
+import { type Clock, systemClock } from '../admission/clock.js'
 import { refusal } from '../admission/entry.js'
+import { Headcount } from '../admission/headcount.js'
 import { checker } from '../admission/options.js'
 import type { TicketOptions } from './admit/ticket.js'
 import { capacity } from './capacity.js'
@@ -80,17 +81,14 @@ export function protect<E extends Env = Env>(options: ProtectOptions<E> = {}): P
   if (options.rateLimit !== undefined && typeof options.rateLimit !== 'object') {
     check.fail('rateLimit', options.rateLimit, 'options such as { limit: 240, windowMs: 60_000 }')
   }
-  const pace = options.rateLimit && rateLimit<E>({ ...shared, clock, ...options.rateLimit })
+  const pace =
+    options.rateLimit &&
+    rateLimit<E>({ ...shared, clock: options.rateLimit.store ? undefined : clock, ...options.rateLimit })
   const timer = deadline<E>(deadlineMs, { ...shared, name: `${name}-deadline`, clock })
   const server = capacity<E>(check, { ...shared, name, maxInFlight, priority, key, clock })
 
-  let inside = 0
-  let drained: Promise<void> | undefined
-  let finishDrain: (() => void) | undefined
-
-  function leave(): void {
-    if (--inside === 0) finishDrain?.()
-  }
+  const inside = new Headcount(clock ?? systemClock)
+  let draining = false
 
   function guarded(c: Context<E>, next: Next): Promise<unknown> | undefined {
     const foregone = server.foregone(c)
@@ -101,9 +99,12 @@ export function protect<E extends Env = Env>(options: ProtectOptions<E> = {}): P
     const state = stateOf(c)
     if (state.admissions.some(({ layer }) => layer === server.layer)) return next()
     server.see(c)
-    if (isExempt(c)) return next()
-    if (skip && (await skip(c))) return next()
-    if (drained) {
+    if (isExempt(c) || (skip && (await skip(c)))) {
+      // Leaves `permitOf` an inert permit to find.
+      state.admissions.push({ layer: protect, dryRun: true, headers: false, passes: [] })
+      return next()
+    }
+    if (draining) {
       await refuse(
         c,
         refusal({ gate: name, reason: 'server_busy', detail: 'The server is shutting down.' }),
@@ -111,11 +112,11 @@ export function protect<E extends Env = Env>(options: ProtectOptions<E> = {}): P
       )
       return closeAfterResponse(c)
     }
-    inside++
+    const leave = inside.enter()
     try {
       await (pace ? pace(c, (async () => guarded(c, next)) as Next) : guarded(c, next))
     } finally {
-      if (state.overdue) void state.overdue.then(leave)
+      if (state.lingering) void state.lingering.then(leave)
       else leave()
     }
   }
@@ -123,14 +124,11 @@ export function protect<E extends Env = Env>(options: ProtectOptions<E> = {}): P
   return Object.assign(protect, {
     gates: [...server.layer.gates, ...timer.gates, ...(pace?.gates ?? [])],
     drain(): Promise<void> {
-      drained ??= new Promise((resolve) => {
-        finishDrain = resolve
-        if (inside === 0) resolve()
-      })
-      return drained
+      draining = true
+      return inside.empty()
     },
     health(): Health {
-      if (drained) return 'draining'
+      if (draining) return 'draining'
       return (timer.gates[0]?.stats().overdue ?? 0) >= Math.max(1, maxInFlight) ? 'stuck' : 'ready'
     },
   })

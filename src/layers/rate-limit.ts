@@ -8,7 +8,8 @@ import type { Context, Env } from 'hono'
 import { getCookie } from 'hono/cookie'
 import type { Policy } from '../admission/algorithms/algorithm.js'
 import { enterAll } from '../admission/enter-all.js'
-import type { Entry, Gate, MaybePromise } from '../admission/gate.js'
+import { refusal } from '../admission/entry.js'
+import type { Entry, Gate, MaybePromise, Refusal } from '../admission/gate.js'
 import { hashKey } from '../admission/keys.js'
 import type { Meter, MeteredGate } from '../admission/meter.js'
 import { checker } from '../admission/options.js'
@@ -61,6 +62,14 @@ function sessionMeter<E extends Env>(
   }
   const own = `${name.slice(0, 92)}-session`
   return rateMeter(inner, { ...numbers, algorithm, store, clock, name: options.name && own }, own)
+}
+
+/** The refused call may have spent the address's last unit, and its Retry-After must allow for that. */
+async function allowingFor(address: Meter, ticket: RequestTicket, refused: Refusal): Promise<Refusal> {
+  if (refused.retryAfterMs === undefined) return refused
+  const answer = await address.look(address.chargeFor(ticket))
+  if (typeof answer === 'string' || answer.retryAfterMs <= refused.retryAfterMs) return refused
+  return refusal({ ...refused, retryAfterMs: answer.retryAfterMs })
 }
 
 function isTableFull(entry: Entry | undefined): boolean {
@@ -128,7 +137,8 @@ export function rateLimit<E extends Env = Env>(options: RateLimitOptions<E>): Ra
       if (isTableFull(entries[1]) && entries[0]?.ok) entries[0] = await meter.enter(ticket)
     } else {
       const first = await meter.enter(ticket)
-      entries = [first, first.ok ? await sessions.enter(second) : undefined]
+      const own = first.ok ? await sessions.enter(second) : undefined
+      entries = [first, own && !own.ok ? await allowingFor(meter, ticket, own) : own]
     }
     const sessionPass = doorway.pass(sessions, isTableFull(entries[1]) ? undefined : entries[1])
     return [doorway.pass(meter, entries[0]), { ...sessionPass, source: sessions }]

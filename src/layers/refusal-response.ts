@@ -8,7 +8,7 @@ import { RefusedError } from '../service/refused-error.js'
 import type { OnRefusal } from './layer.js'
 import { writeLimitFields } from './limit-fields.js'
 import { stateOf } from './request-state.js'
-import { replaceResponse, setHeader } from './response.js'
+import { replaceResponse } from './response.js'
 import { refuseUpgrade, upgradingSocket } from './runtime/node.js'
 
 export interface RefusalTerms<E extends Env> {
@@ -29,33 +29,38 @@ export function refusalResponse(
   return c.newResponse(built.body, built.status as StatusCode, built.headers)
 }
 
+/** A hook's own response, with the standard one's headers wherever it has none of its own. */
+export function inPlaceOf(standard: Response, own: Response): Response {
+  const response = new Response(own.body, own)
+  for (const [name, value] of standard.headers) {
+    if (name !== 'content-type' && !own.headers.has(name)) response.headers.append(name, value)
+  }
+  return response
+}
+
 /** Makes the refusal the context's response. Stays synchronous when it can, since refusals must be cheap. */
 export function refuse<E extends Env>(
   c: Context<E>,
   refusal: Refusal,
   terms: RefusalTerms<E> = {},
 ): Promise<void> | undefined {
-  const standard = refusalResponse(c, refusal, terms.status, terms.violated)
+  const build = (): Response => refusalResponse(c, refusal, terms.status, terms.violated)
   const { onRefusal } = terms
   if (!onRefusal) {
-    replaceResponse(c, standard)
-    return send(c)
+    replaceResponse(c, build())
+    return sendRefusal(c)
   }
   return (async () => {
     const own = await onRefusal(c, refusal)
-    if (own instanceof Response) {
-      c.res = own
-      const retryAfter = standard.headers.get('retry-after')
-      if (retryAfter && !c.res.headers.has('retry-after')) setHeader(c, 'retry-after', retryAfter)
-    } else {
-      // Built again, to take in any header that the hook has set.
-      replaceResponse(c, refusalResponse(c, refusal, terms.status, terms.violated))
-    }
-    await send(c)
+    // Built after the hook, to take in any header that it has set.
+    const standard = build()
+    replaceResponse(c, own instanceof Response ? inPlaceOf(standard, own) : standard)
+    await sendRefusal(c)
   })()
 }
 
-function send(c: Context): Promise<void> | undefined {
+/** Finishes the refusal that is the context's response. */
+export function sendRefusal(c: Context): Promise<void> | undefined {
   const state = stateOf(c)
   state.refused = true
   writeLimitFields(c, state)
@@ -65,8 +70,9 @@ function send(c: Context): Promise<void> | undefined {
 
 /** Answers a `RefusedError` that the app's own error handler has made a plain 500 of. */
 export function answerEscapedRefusal(c: Context): Promise<void> | undefined {
-  if (!(c.error instanceof RefusedError)) return undefined
-  return c.res.status === 500 ? refuse(c, c.error.refusal, { status: 503 }) : send(c)
+  const { error } = c
+  if (!(error instanceof RefusedError)) return undefined
+  return c.res.status === 500 ? refuse(c, error.refusal, { status: 503 }) : sendRefusal(c)
 }
 
 /** A dry run refuses nobody, not even when its hook fails. */

@@ -34,8 +34,10 @@ export class RequestState {
   countdown: Countdown | undefined = undefined
   /** A gate has refused the request. */
   refused = false
-  /** The deadline has answered. Settles when the work it gave up on has ended. */
-  overdue: Promise<void> | undefined = undefined
+  /** The deadline has answered. */
+  overdue = false
+  /** A layer has answered while the handler was still running. Settles when the handler has ended. */
+  lingering: Promise<void> | undefined = undefined
   /** Made only when somebody asks for the signal. */
   controller: AbortController | undefined = undefined
 }
@@ -72,5 +74,5 @@ export function requestSignal(c: Context): AbortSignal {
 
 /** Whether nobody is waiting for the answer any more. */
 export function isAbandoned(c: Context): boolean {
-  return stateOf(c).overdue !== undefined || c.req.raw.signal.aborted
+  return stateOf(c).overdue || c.req.raw.signal.aborted
 }

@@ -149,7 +149,8 @@ export function toMiddleware(layer: LayerFor<Request, Response>): MiddlewareHand
     if (passage.work && passage.running) {
       const ended = passage.work.catch(() => {})
       outliveCancellation(c, ended)
-      void ended.then(seal(c, systemClock))
+      stateOf(c).lingering = ended
+      void ended.then(seal(c, systemClock).open)
     }
   }
 }

@@ -58,6 +58,13 @@ test('a caller whose turn cannot come in time is refused at once, and told when 
   expect((await queued).ok).toBe(true)
 })
 
+test('a caller who is let into the queue is not timed out by rounding', async () => {
+  const { clock, gate, callMany } = setUp({ limit: 600, burst: 1, maxWaitMs: 170 })
+  callMany(100)
+  await clock.advance(200)
+  expect(gate.stats()).toMatchObject({ admitted: 86, timeouts: 0 })
+})
+
 test('a cheap call does not pass a dear one, but another key does', async () => {
   const { clock, log, call } = setUp()
   call('first', { cost: 2 })

@@ -86,6 +86,24 @@ describe('gcra', () => {
     expect(gate.enter({ cost: 7000 }).ok).toBe(true)
   })
 
+  test('overlapping reservations get back all that time has not', async () => {
+    const { clock, gate } = setUp({ limit: 100_000, windowMs: 60_000 })
+    const permits = Array.from({ length: 20 }, () => gate.enter({ cost: 4000 }))
+    await clock.advance(3000)
+    for (const permit of permits) permit.settle(100)
+    // The 5,000 that time gave back were the first reservation and a quarter of the second.
+    expect(gate.peek().remaining).toBe(100_000 - 75_000 + 3000 + 18 * 3900)
+  })
+
+  test('a burst of many windows can still be refunded after some have passed', async () => {
+    const { clock, gate } = setUp({ limit: 10, windowMs: 1000, burst: 1000 })
+    const permit = gate.enter({ cost: 800 })
+    await clock.advance(3000)
+    gate.enter()
+    permit.settle(0)
+    expect(gate.peek().remaining).toBe(999)
+  })
+
   test('the budget says what is left and when it is full again', () => {
     const { gate } = setUp({ limit: 10, windowMs: 10_000 })
     expect(gate.enter({ cost: 3 }).budget).toEqual({
@@ -194,6 +212,7 @@ test.each([
   [{ limit: 1, windowMs: 1, burst: 5, algorithm: 'fixed-window' }, /burst is 5; it must be left out/],
   [{ limit: 1, windowMs: 1, maxQueue: 5 }, /together with maxWaitMs/],
   [{ limit: 1, windowMs: 1, maxWaitMs: Infinity }, /maxWaitMs is Infinity/],
+  [{ limit: 1, windowMs: 1, clock: manualClock(), store: memoryStore() }, /given to the store instead/],
   [{ max: 1, windowMs: 1 }, /no option "max"/],
   [{ limit: 1, windowMs: 1, name: 'a\r\nb' }, /printable ASCII/],
   [{ limit: 1, windowMs: 1, store: {} }, /store is an object; it must be made by/],

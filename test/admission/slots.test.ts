@@ -108,6 +108,17 @@ test('0 refuses everything without a wait, and Infinity admits everything', () =
     expect(() => slots({ max })).toThrow(`slots: max is ${max}`)
 })
 
+test('with a store, a newcomer of another key does not pass a waiter', async () => {
+  const clock = manualClock()
+  const gate = slots({ max: 1, maxPerKey: 1, maxWaitMs: 500, store: memoryStore({ clock }) })
+  const held = gate.enter({ key: 'a' })
+  const waiting = gate.enter({ key: 'b' })
+  held.release()
+  const newcomer = gate.enter({ key: 'c' })
+  await clock.advance(500)
+  expect([(await waiting).ok, (await newcomer).ok]).toEqual([true, false])
+})
+
 const steps = fc.array(
   fc.oneof(
     {

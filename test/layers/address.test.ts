@@ -149,6 +149,12 @@ test('app.request() counts as loopback', async () => {
   expect(await (await app.request('/', {}, { BINDING: 1 })).text()).toBe('127.0.0.1')
 })
 
+test('a server that passes app.fetch no bindings is a wiring error, not one shared budget', async () => {
+  const app = appWith(onePerHour())
+  const { url } = await listen({ fetch: (request) => app.fetch(request) })
+  expect(await (await fetch(url)).text()).toMatch(/has no address.*second argument/)
+})
+
 test('a unix socket has no address: an error for a per-address limit, and no trouble otherwise', async () => {
   const folder = mkdtempSync(join(tmpdir(), 'spillway-'))
   onTestFinished(() => rmSync(folder, { recursive: true }))

@@ -5,7 +5,17 @@ import { Hono } from 'hono'
 import { every } from 'hono/combine'
 import { HTTPException } from 'hono/http-exception'
 import { streamSSE } from 'hono/streaming'
-import { admit, deadline, keep, permitOf, RefusedError, rate, slots } from 'hono-spillway'
+import {
+  admit,
+  deadline,
+  keep,
+  permitOf,
+  RefusedError,
+  rate,
+  slots,
+  timeout,
+  toMiddleware,
+} from 'hono-spillway'
 import { manualClock } from 'hono-spillway/testing'
 import { describe, expect, test, vi } from 'vitest'
 import { deferred } from '../support/deferred.js'
@@ -48,6 +58,17 @@ describe('the slot comes back once, when the handler ends', () => {
     held.resolve(new Response('late'))
     await clock.advance(0)
     expect(outcomes).toEqual(['failed'])
+  })
+
+  test('when it outlives a timeout layer further in', async () => {
+    const [clock, held, gate] = [manualClock(), deferred(), slots({ max: 1 })]
+    const answer = quiet()
+      .get('/', admit(gate), toMiddleware(timeout(100, { clock })), () => held.promise)
+      .request('/')
+    await clock.advance(100)
+    expect([(await answer).status, gate.stats().active]).toEqual([503, 1])
+    held.resolve(new Response('late'))
+    await activeBecomes(gate, 0)
   })
 
   test('when its client leaves', async () => {
@@ -106,6 +127,21 @@ describe('a bounded wait for the CPU permit', () => {
     expect([handler.mock.calls.length, onError.mock.calls.length]).toEqual([1, 0])
     expect(cpu.stats()).toMatchObject({ active: 0, waiting: 0 })
   })
+})
+
+test('a request whose client leaves before the handler gets its reservation back', async () => {
+  const [tokens, plan, client] = [
+    rate({ limit: 1000, windowMs: 3_600_000 }),
+    deferred(),
+    new AbortController(),
+  ]
+  const layer = admit(() => plan.promise, { key: 'all', cost: 200 })
+  const answer = quiet()
+    .get('/', layer, (c) => c.text('ran'))
+    .request('/', { signal: client.signal })
+  client.abort()
+  plan.resolve(tokens)
+  expect([(await answer).status, tokens.peek('all').remaining]).toEqual([503, 1000])
 })
 
 describe("until: 'body'", () => {

@@ -132,6 +132,29 @@ test('onRefusal may answer in its place', async () => {
   expect([(await answer).status, await (await answer).text()]).toEqual([504, 'too slow'])
 })
 
+test('a slow onRefusal delays neither the abort nor the seal', async () => {
+  const [clock, hook, aborted] = [manualClock(), deferred(), vi.fn()]
+  const answer = new Hono()
+    .get('/', deadline(100, { clock, onRefusal: () => hook.promise }), async (c) => {
+      await once(requestSignal(c), 'abort').then(aborted)
+      return late['sets a cookie'](c)
+    })
+    .request('/')
+  await clock.advance(150)
+  expect(aborted).toHaveBeenCalled()
+  hook.resolve()
+  expect([(await answer).status, (await answer).headers.get('set-cookie')]).toEqual([503, null])
+})
+
+test('no gate admits a request that the deadline has answered', async () => {
+  const [clock, gate, handler] = [manualClock(), slots({ max: 1 }), vi.fn()]
+  new Hono()
+    .get('/', deadline(100, { clock }), (_, next) => sleep(clock, 200).then(next), admit(gate), handler)
+    .request('/')
+  await clock.advance(300)
+  expect([gate.stats().admitted, handler.mock.calls.length]).toEqual([0, 0])
+})
+
 test('an unfinished upload is ended, so its handler lets go of the slot', async () => {
   const [clock, gate] = [manualClock(), slots({ max: 1 })]
   const app = new Hono()

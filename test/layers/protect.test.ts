@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { get } from 'node:http'
 import { Hono } from 'hono'
-import { defaultExemptions, protect, readiness } from 'hono-spillway'
+import { defaultExemptions, permitOf, protect, readiness } from 'hono-spillway'
 import { manualClock } from 'hono-spillway/testing'
 import { describe, expect, test, vi } from 'vitest'
 import { deferred } from '../support/deferred.js'
@@ -94,6 +94,12 @@ test.each([50, 500])('drain refuses new work and resolves when work of %i ms has
   await clock.advance(0)
   expect(drained).toHaveBeenCalled()
   expect((await slow).status).toBe(workMs < 100 ? 200 : 503)
+})
+
+test('a skipped request has an inert permit', async () => {
+  const protection = protect({ skip: () => true })
+  const app = new Hono().use(protection).get('/', (c) => c.json(permitOf(c, protection).ok))
+  expect(await (await app.request('/')).json()).toBe(true)
 })
 
 test('mounted twice, it takes one slot', async () => {

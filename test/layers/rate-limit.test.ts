@@ -8,7 +8,8 @@ import { describe, expect, test, vi } from 'vitest'
 import { listen } from '../support/serve.js'
 
 const ok = (c) => c.text('ok')
-const limiter = (options) => rateLimit({ windowMs: 60_000, clock: manualClock(), ...options })
+const limiter = (options) =>
+  rateLimit({ windowMs: 60_000, clock: options.store ? undefined : manualClock(), ...options })
 const appWith = (...layers) => new Hono().use(...layers).all('*', ok)
 const field = (response, name) =>
   parseList(response.headers.get(name)).map(([policy, parameters]) => [
@@ -48,6 +49,12 @@ describe('address and session', () => {
       expect(await passed(app, 20, cookie)).toBe(8)
     },
   )
+
+  test("a session's Retry-After allows for what the refused call cost the address", async () => {
+    const app = both({ limit: 1, windowMs: 1000 }, { limit: 2 })
+    await app.request('/', cookie('a'))
+    expect((await app.request('/', cookie('a'))).headers.get('retry-after')).toBe('30')
+  })
 
   test('each budget has its own item, and the token is stored only as a hash', async () => {
     const store = memoryStore({ clock: manualClock() })
@@ -94,6 +101,12 @@ describe('keys', () => {
     [(c) => c.text('who?', 401), [401, 401]],
   ])('onMissingKey: %s', async (onMissingKey, expected) => {
     expect(await statuses(appWith(perKey({ onMissingKey })), 2)).toEqual(expected)
+  })
+
+  test('no key can pose as the address that stands in for a missing one', async () => {
+    const app = appWith(perKey({ key: (c) => c.req.query('key'), onMissingKey: 'address' }))
+    for (const path of ['/?key=127.0.0.1', '/?key=%0A127.0.0.1', '/'])
+      expect((await app.request(path)).status).toBe(200)
   })
 
   test('skip passes uncounted', async () => {

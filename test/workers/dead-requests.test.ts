@@ -99,6 +99,36 @@ test('a stall does not make the living look dead, and after a very long one they
   expect(await worker.stats('brief')).toMatchObject({ active: 0, waiting: 0 })
 })
 
+test('the first request after a dead lease has ended is admitted', async () => {
+  const worker = await start(script)
+  for (const path of ['/admit/one', '/guard/one']) {
+    expect(await worker.status(`${path}?id=hang`)).toBe(500)
+    await worker.json(PAST_THE_LEASE)
+    expect(await worker.status(path)).toBe(200)
+  }
+})
+
+test('a kept permit outlives its request and its lease', async () => {
+  const worker = await start(script)
+  await worker.json('/keep')
+  for (let leases = 0; leases < 3; leases++) {
+    await worker.json(PAST_THE_LEASE)
+    expect(await worker.status('/admit/one')).toBe(503)
+  }
+  await worker.json('/give-back')
+  expect(await worker.status('/admit/one')).toBe(200)
+})
+
+test('protect forgets a hung request in its cap, its readiness and its drain', async () => {
+  const worker = await start(script)
+  expect(await worker.json('/hasty?id=hang')).toMatchObject({ code: 'request_timeout' })
+  expect([await worker.status('/hasty'), await worker.status('/hasty/ready')]).toEqual([503, 503])
+  await worker.json(PAST_THE_LEASE)
+  await eventually(() => worker.status('/hasty/ready')).toBe(200)
+  await eventually(() => worker.status('/hasty')).toBe(200)
+  expect(await worker.status('/hasty/drain')).toBe(200)
+})
+
 describe('waiters', () => {
   test.each(['queue', 'sharedQueue'])('at "%s" survive being woken by another request', async (gate) => {
     const worker = await start(script)

@@ -30,6 +30,7 @@ export type State = readonly [fullAt: number, ...rest: number[]]
 /** A charge that has been made. */
 export interface Receipt {
   readonly at: number
+  /** For a GCRA refund, this and the actual cost both include the debt that the charge queued behind. */
   readonly cost: number
 }
 

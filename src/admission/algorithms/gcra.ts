@@ -36,9 +36,9 @@ export const gcra: Algorithm<Bucket> = {
   charge(policy, state, now, cost) {
     // A live state can be full under this policy if it was written under a slower one.
     if (!state || state[1] + refillTime(policy, state[2]) <= now) return bucket(policy, now, cost)
-    // Fold away whole windows, so that the numbers stay small. The last one stays for `refund` to see.
+    // Fold away whole windows, so that the numbers stay small. Those a refund can reach back to stay.
     const window = policy.windowMs * US_PER_MS
-    const folded = Math.max(0, Math.floor((now - state[1]) / window) - 1)
+    const folded = Math.max(0, Math.floor((now - state[1]) / window) - Math.ceil(policy.burst / policy.limit))
     return bucket(policy, state[1] + folded * window, plus(state[2], cost - folded * policy.limit))
   },
 

@@ -28,6 +28,13 @@ const POLL_MS = 25
 /** A lease survives two renewals that fail. */
 const RENEWALS_PER_LEASE = 3
 
+const OBSTACLES = ['key-full', 'full'] as const
+
+/** Those who wait for any slot share one line. One held back by its own key's share must not block them. */
+function lineName(obstacle: Obstacle, lease: Lease): string {
+  return obstacle === 'full' ? 'all' : `key ${lease.key}`
+}
+
 export class LeasedSlots extends Bounded implements LeasedGate {
   readonly #store: Store
   readonly #clock: Clock
@@ -48,7 +55,8 @@ export class LeasedSlots extends Bounded implements LeasedGate {
     if (hopeless) return hopeless
     const lease = { id: crypto.randomUUID(), ...claim }
     const turns = ticket?.dryRun || claim.cost === 0 ? undefined : this.#turns
-    if (turns?.lineOf(claim.key ?? '')) return this.#wait(turns, lease, 'full', ticket)
+    const ahead = turns && OBSTACLES.find((obstacle) => turns.lineOf(lineName(obstacle, lease)))
+    if (ahead) return this.#wait(turns, lease, ahead, ticket)
     return andThen(this.#store.acquire(this.#pool, lease), (grant) =>
       turns && (grant === 'full' || grant === 'key-full')
         ? this.#wait(turns, lease, grant, ticket)
@@ -74,30 +82,40 @@ export class LeasedSlots extends Bounded implements LeasedGate {
     return grant !== 'full' && grant !== 'key-full'
   }
 
-  #wait(
+  async #wait(
     turns: Turns,
     lease: Lease,
     first: Obstacle,
     ticket: Ticket | undefined,
-  ): MaybePromise<Entry<LeasedPermit>> {
+  ): Promise<Entry<LeasedPermit>> {
     if (turns.isFull) return this.refuse(first, ticket)
+    const { maxWaitMs } = turns.patience
+    const endsAt = this.#clock.now() + maxWaitMs
     const pollMs = (leftMs: number): number => Math.min(leftMs, POLL_MS * (1 + Math.random()))
-    const timedOut = (obstacle: Obstacle): Entry<LeasedPermit> => {
-      this.tally.timeouts++
-      return this.refuse(obstacle, ticket)
-    }
-    return turns.wait<Entry<LeasedPermit>>({
-      key: lease.key ?? '',
-      cost: lease.cost,
-      signal: ticket?.signal,
-      firstSleepMs: pollMs(turns.patience.maxWaitMs),
-      attempt: (leftMs) =>
-        andThen<Grant, Entry<LeasedPermit> | number>(this.#store.acquire(this.#pool, lease), (grant) => {
+    let step: Entry<LeasedPermit> | Obstacle = first
+    // A waiter changes lines when the other bound is the one in its way.
+    while (typeof step === 'string') {
+      const obstacle: Obstacle = step
+      const timedOut = (): Entry<LeasedPermit> => {
+        this.tally.timeouts++
+        return this.refuse(obstacle, ticket)
+      }
+      step = await turns.wait<Entry<LeasedPermit> | Obstacle>({
+        key: lineName(obstacle, lease),
+        cost: lease.cost,
+        signal: ticket?.signal,
+        endsAt,
+        firstSleepMs: pollMs(endsAt - this.#clock.now()),
+        attempt: async (leftMs) => {
+          const grant = await this.#store.acquire(this.#pool, lease)
           if (grant !== 'full' && grant !== 'key-full') return this.#conclude(lease, grant, ticket)
-          return leftMs >= 1 ? pollMs(leftMs) : timedOut(grant)
-        }),
-      timedOut: () => timedOut(this.bounds.max === Infinity ? 'key-full' : first),
-    })
+          if (leftMs < 1) return timedOut()
+          return grant === obstacle ? pollMs(leftMs) : grant
+        },
+        timedOut,
+      })
+    }
+    return step
   }
 
   #conclude(lease: Lease, grant: Grant, ticket: Ticket | undefined): Entry<LeasedPermit> {

@@ -13,24 +13,25 @@ export function gcraInPlace(
   now: number,
   cost: number,
 ): Verdict {
-  const { limit, burst } = policy
-  const window = policy.windowMs * US_PER_MS
+  const { limit, burst, windowMs } = policy
+  const window = windowMs * US_PER_MS
   let fullAt = numbers[at] as number
   let since = numbers[at + 1] as number
   let spent = numbers[at + 2] as number
 
   const over = fullAt > now ? plus(spent, cost - burst) : 0
-  const wait = over > 0 ? Math.min(since + Math.ceil((over * window) / limit), fullAt) - now : 0
+  const wait = over > 0 ? Math.min(since + Math.ceil((over * windowMs * US_PER_MS) / limit), fullAt) - now : 0
   if (wait <= 0) {
-    if (fullAt <= now || since + Math.ceil((spent * window) / limit) <= now) {
+    if (fullAt <= now || since + Math.ceil((spent * windowMs * US_PER_MS) / limit) <= now) {
       since = now
       spent = cost
     } else {
-      const folded = now - since < 2 * window ? 0 : Math.floor((now - since) / window) - 1
+      const folded =
+        now - since < window ? 0 : Math.max(0, Math.floor((now - since) / window) - Math.ceil(burst / limit))
       since += folded * window
       spent = plus(spent, cost - folded * limit)
     }
-    fullAt = since + Math.ceil((spent * window) / limit)
+    fullAt = since + Math.ceil((spent * windowMs * US_PER_MS) / limit)
     numbers[at] = fullAt
     numbers[at + 1] = since
     numbers[at + 2] = spent

@@ -27,11 +27,20 @@ export function place(check: Checker, options: PlacementOptions, defaultName: st
   if (typeof store.decide !== 'function') {
     check.fail('store', store, 'made by memoryStore(), redisStore() or durableObjectStore()')
   }
+  const { clock = store.clock } = options
+  if (typeof clock.now !== 'function') check.fail('clock', clock, 'a Clock, such as manualClock() returns')
+  if (!store.shared && clock !== store.clock) {
+    check.fail(
+      'clock',
+      clock,
+      'given to the store instead, as memoryStore({ clock }), since the store decides',
+    )
+  }
   if (store.shared && options.name === undefined) {
     check.fail('name', undefined, 'given with a shared store, where it keeps one limit apart from another')
   }
   const name = check.name(options.name ?? defaultName)
   // Gates on one store share a budget only if they were given the same name.
   const storedName = options.name ?? `${name}\n${++unnamedGates}`
-  return { name, storedName, store, clock: options.clock ?? store.clock }
+  return { name, storedName, store, clock }
 }

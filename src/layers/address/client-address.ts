@@ -4,7 +4,7 @@
 import type { Context } from 'hono'
 import { stateOf } from '../request-state.js'
 import { nodeBindings } from '../runtime/node.js'
-import { ON_WORKERS } from '../runtime/workers.js'
+import { executionContextOf, ON_WORKERS } from '../runtime/workers.js'
 import { callerOf, type Ip, isPrivate, parseIp } from './ip.js'
 
 export const DEFAULT_IPV6_PREFIX = 56
@@ -15,16 +15,24 @@ const GONE = '0.0.0.0'
 /** What Bun, Deno and AWS Lambda put in `c.env`. */
 const OTHER_TRANSPORTS = ['requestIP', 'server', 'remoteAddr', 'lambdaContext']
 
+/** Tells a server that passes no socket from `app.request()`, which sends no Host of its own. */
+function cameByNetwork(c: Context): boolean {
+  if (c.env) return OTHER_TRANSPORTS.some((name) => c.env[name])
+  const host = c.req.header('host')
+  return host !== undefined && host === new URL(c.req.url).host
+}
+
 /** The other end of the connection, or undefined if a real connection has none that can be read. */
 export function peerOf(c: Context): Ip | undefined {
   if (ON_WORKERS) {
     // Cloudflare sets this itself. A call through a service binding has a context but no such header.
     const address = c.req.header('cf-connecting-ip')
-    return address === undefined ? (c.env ? undefined : LOOPBACK) : parseIp(address)
+    if (address !== undefined) return parseIp(address)
+    return executionContextOf(c) ? undefined : LOOPBACK
   }
   const socket = nodeBindings(c)?.incoming.socket
   if (socket) return parseIp(socket.remoteAddress ?? (socket.destroyed ? GONE : ''))
-  return c.env && OTHER_TRANSPORTS.some((name) => c.env[name]) ? undefined : LOOPBACK
+  return cameByNetwork(c) ? undefined : LOOPBACK
 }
 
 let hasWarned = false
@@ -67,6 +75,7 @@ export function clientAddress(c: Context): string {
   if (address !== undefined) return address
   throw new Error(
     'clientAddress: this connection has no address. Put resolveAddress() first, with trustedProxies behind a ' +
-      'proxy or a unix socket and getConnInfo on Bun or Deno, or give the layer a key.',
+      'proxy or a unix socket and getConnInfo on Bun or Deno; pass app.fetch its second argument; or give ' +
+      'the layer a key.',
   )
 }

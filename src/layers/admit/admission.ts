@@ -90,6 +90,8 @@ export function admission<E extends Env>(
 
   async function run(c: Context<E>, next: Next, state: RequestState, visit: Admission): Promise<void> {
     if (skip && (await skip(c))) return next()
+    // The deadline has answered, so nothing more is started or charged.
+    if (state.overdue && !dryRun) return
 
     let passes = entrance.enter(c)
     const waited = isPromise(passes)
@@ -115,6 +117,7 @@ export function admission<E extends Env>(
     if (worst) await reportDryRun(c, worst, onRefusal)
     if (waited && !holdsNothing && !dryRun && isAbandoned(c)) {
       release(passes, 'ignored')
+      await refund(passes)
       return dismiss(c, entrance.gates[0]?.name ?? '')
     }
 
@@ -131,9 +134,10 @@ export function admission<E extends Env>(
         writeLimitFields(c, state)
     } finally {
       const outcome = outcomeOf(c, state)
-      // A deadline further in has answered, but JavaScript cannot stop its handler: the slot is still in use.
-      if (state.overdue && !isInsideDeadline) void state.overdue.then(() => release(held, outcome))
-      else if (ending && hasResponse) ending(c, () => release(held, outcome))
+      // JavaScript cannot stop a handler that a deadline has answered for, so its slot is still in use.
+      if (state.lingering) void state.lingering.then(() => release(held, outcome))
+      else if (ending && hasResponse && held.some(({ kept }) => !kept))
+        ending(c, () => release(held, outcome))
       else release(held, outcome)
     }
   }

@@ -3,6 +3,7 @@
 import type { Context } from 'hono'
 import type { Gate, MaybePromise, Permit } from '../../admission/gate.js'
 import type { MeteredPermit } from '../../admission/metered-permit.js'
+import { memberOf } from '../../admission/roll-call.js'
 import { type Pass, stateOf } from '../request-state.js'
 
 /** The permit of a layer: it can always be settled, which does nothing where there is no budget. */
@@ -32,7 +33,7 @@ function passesOf(owner: string, c: Context, wanted: object): Pass[] {
   const exact = admissions.find(({ layer }) => layer === wanted)
   const concerns = ({ gate, source }: Pass): boolean =>
     exact !== undefined || own.includes(source) || own.includes(gate as Gate)
-  const met = (exact ? [exact] : admissions).filter(({ passes }) => passes.some(concerns))
+  const met = exact ? [exact] : admissions.filter(({ passes }) => passes.some(concerns))
   // A skipped layer never chose its gate, so it may be any.
   const mayBeSkipped = admissions.some(({ passes }) =>
     passes.some(({ gate, source }) => !gate && typeof source === 'function'),
@@ -101,6 +102,10 @@ export function keep<P extends Permit>(c: Context, gate: GateOrChoice<P>): P
 export function keep(c: Context, layer: { readonly gates: readonly Gate[] }): LayerPermit
 export function keep(c: Context, gateOrLayer: object): Permit {
   const passes = passesOf('keep', c, gateOrLayer)
-  for (const pass of passes) pass.kept = true
+  for (const pass of passes) {
+    pass.kept = true
+    // It now outlives its request, so on Workers it must not be taken back when that has ended.
+    memberOf.get(pass.entry as Permit)?.leave()
+  }
   return asOne(passes, 'gates' in gateOrLayer)
 }

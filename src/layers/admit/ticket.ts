@@ -28,6 +28,9 @@ export interface TicketOptions<E extends Env = Env> {
 
 export const TICKET_OPTIONS = ['key', 'cost', 'priority', 'onMissingKey'] as const
 
+/** Marks an address that stands in for a key. A real key that starts with it gets a second one. */
+const BY_ADDRESS = '\n'
+
 const PRIORITIES = ['critical', 'normal', 'sheddable'] as const
 
 export class RequestTicket implements PlannedTicket {
@@ -43,6 +46,11 @@ export class RequestTicket implements PlannedTicket {
     readonly dryRun: boolean,
   ) {
     this.#c = c
+  }
+
+  /** A layer awaits whatever a gate answers. */
+  get patient(): boolean {
+    return true
   }
 
   /** Made only for a gate that is about to wait. */
@@ -105,7 +113,9 @@ export function ticketOffice<E extends Env>(
   }
 
   function keyed(c: Context<E>, gate: Gate, found: unknown): MaybePromise<Issued> {
-    if (typeof found === 'string' && found !== '') return priced(c, gate, found)
+    if (typeof found === 'string' && found !== '') {
+      return priced(c, gate, found.startsWith(BY_ADDRESS) ? BY_ADDRESS + found : found)
+    }
     if (Number.isFinite(found)) return priced(c, gate, String(found))
     if (found !== undefined && found !== null && found !== '') {
       throw new TypeError(
@@ -113,8 +123,7 @@ export function ticketOffice<E extends Env>(
       )
     }
     if (onMissingKey === 'skip' || (dryRun && typeof onMissingKey === 'function')) return undefined
-    // No header can hold a line break, so no key taken from one can pose as an address.
-    if (onMissingKey === 'address') return priced(c, gate, `\n${clientAddress(c)}`)
+    if (onMissingKey === 'address') return priced(c, gate, BY_ADDRESS + clientAddress(c))
     if (onMissingKey !== 'error') return onMissingKey(c)
     throw new Error(
       `${owner} "${gate.name}": key returned nothing. The likely cause is the order of the middleware: mount this ` +

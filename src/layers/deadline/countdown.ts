@@ -5,9 +5,10 @@ import type { Context, Next } from 'hono'
 import type { Clock } from '../../admission/clock.js'
 import { HeldPermit } from '../../admission/entry.js'
 import type { Gate, Permit, Refusal, Stats } from '../../admission/gate.js'
+import { Headcount } from '../../admission/headcount.js'
 import { Tally } from '../../admission/tally.js'
 import type { OnRefusal } from '../layer.js'
-import { refusalResponse, refuse, reportDryRun } from '../refusal-response.js'
+import { inPlaceOf, refusalResponse, reportDryRun, sendRefusal } from '../refusal-response.js'
 import { controllerOf, stateOf } from '../request-state.js'
 import { replaceResponse } from '../response.js'
 import { closeAfterResponse, endUpload, nodeBindings } from '../runtime/node.js'
@@ -28,7 +29,7 @@ const BODY_HEADERS = [
 export class Limit implements Gate {
   readonly perKey = false
   readonly tally: Tally
-  overdue = 0
+  readonly overdue: Headcount
 
   constructor(
     readonly name: string,
@@ -37,6 +38,7 @@ export class Limit implements Gate {
     readonly onRefusal: OnRefusal | undefined,
   ) {
     this.tally = new Tally(name)
+    this.overdue = new Headcount(clock)
   }
 
   enter(): Permit {
@@ -45,7 +47,7 @@ export class Limit implements Gate {
   }
 
   stats(): Stats {
-    return { ...this.tally.stats(), overdue: this.overdue }
+    return { ...this.tally.stats(), overdue: this.overdue.size }
   }
 
   /** Calls back with the refusal when the time is up. Returns the function that cancels this. */
@@ -102,28 +104,29 @@ export class Countdown {
   async #expire(limit: Limit, refusal: Refusal): Promise<void> {
     const c = this.#c
     const ended = (this.#work as Promise<void>).catch(() => {})
-    stateOf(c).overdue = ended
-    for (const passed of this.#limits) passed.overdue++
-    void ended.then(() => {
-      for (const passed of this.#limits) passed.overdue--
-    })
+    stateOf(c).overdue = true
+    stateOf(c).lingering = ended
+    for (const passed of this.#limits) void ended.then(passed.overdue.enter())
     outliveCancellation(c, ended)
 
     const reason = new DOMException(`The request passed its deadline of ${limit.ms} ms`, 'TimeoutError')
     const standard = refusalResponse(c, refusal)
     for (const name of BODY_HEADERS) standard.headers.delete(name)
     replaceResponse(c, standard)
+    const sealed = seal(c, limit.clock)
+    controllerOf(c).abort(reason)
+    endUpload(c, reason)
     try {
-      const answering = refuse(c, refusal, {
-        onRefusal: this.#limits.findLast((each) => each.onRefusal)?.onRefusal,
-      })
-      if (answering) await answering
-      if (nodeBindings(c)?.incoming.complete === false) closeAfterResponse(c)
-      void ended.then(seal(c, limit.clock))
-    } finally {
-      controllerOf(c).abort(reason)
-      endUpload(c, reason)
+      const onRefusal = this.#limits.findLast((each) => each.onRefusal)?.onRefusal
+      const own = onRefusal && (await onRefusal(c, refusal))
+      if (own instanceof Response) sealed.replace(inPlaceOf(standard, own))
+    } catch (error) {
+      console.error(error)
     }
+    if (nodeBindings(c)?.incoming.complete === false) closeAfterResponse(c)
+    const sending = sendRefusal(c)
+    if (sending) await sending
+    void ended.then(sealed.open)
   }
 }
 

@@ -12,8 +12,14 @@ function setHeaderMethod(c: Context, value: Context['header']): void {
   Object.defineProperty(c, 'header', { configurable: true, writable: true, value })
 }
 
-/** Seals in the context's present response. Returns the function that unseals it. */
-export function seal(c: Context, clock: Clock): () => void {
+export interface Seal {
+  /** Puts another answer under the seal. */
+  replace(response: Response): void
+  open(): void
+}
+
+/** Seals in the context's present response. */
+export function seal(c: Context, clock: Clock): Seal {
   let answer = c.res
   let sameTurn = true
   const { header } = c
@@ -40,10 +46,15 @@ export function seal(c: Context, clock: Clock): () => void {
     else answer.headers[options?.append ? 'append' : 'set'](name, value)
   })
 
-  return () => {
-    cancel()
-    Reflect.deleteProperty(c, 'res')
-    setHeaderMethod(c, header)
-    replaceResponse(c, answer)
+  return {
+    replace(response) {
+      answer = response
+    },
+    open() {
+      cancel()
+      Reflect.deleteProperty(c, 'res')
+      setHeaderMethod(c, header)
+      replaceResponse(c, answer)
+    },
   }
 }

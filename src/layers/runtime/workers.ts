@@ -5,12 +5,16 @@ import { ON_WORKERS } from '../../admission/roll-call.js'
 
 export { ON_WORKERS }
 
+/** There is none under `app.request()`, nor in a Durable Object, whose requests are not cancelled. */
+export function executionContextOf(c: Context): Context['executionCtx'] | undefined {
+  try {
+    return c.executionCtx
+  } catch {
+    return undefined
+  }
+}
+
 /** Keeps a cancelled request running until `work` has settled. Without this its `finally` never runs. */
 export function outliveCancellation(c: Context, work: Promise<unknown>): void {
-  if (!ON_WORKERS) return
-  try {
-    c.executionCtx.waitUntil(work.catch(() => {}))
-  } catch {
-    // The app was called without an execution context, as in a Durable Object, which is not cancelled.
-  }
+  if (ON_WORKERS) executionContextOf(c)?.waitUntil(work.catch(() => {}))
 }

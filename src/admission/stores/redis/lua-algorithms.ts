@@ -20,7 +20,7 @@ if extra > 0 and wait <= 0 then
   if not packed or since + ceil(spent * windowMs * 1000 / limit) <= now then
     since, spent = now, extra
   else
-    local folded = now - since < window and 0 or floor((now - since) / window) - 1
+    local folded = now - since < window and 0 or max(0, floor((now - since) / window) - ceil(burst / limit))
     since, spent = since + folded * window, plus(spent, extra - folded * limit)
   end
   changed = true
