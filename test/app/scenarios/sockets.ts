@@ -61,6 +61,16 @@ export const socketScenarios = [
     },
   },
   {
+    name: 'a player who leaves and hangs up at once has given up the seat',
+    async run(url) {
+      const { first, second } = await headsUp(url)
+      first.send({ type: 'leave' })
+      first.socket.close()
+      const { seats } = await second.view((view) => view.seats[first.seat]?.graceLeftMs !== null)
+      expect(seats[first.seat]).toBeNull()
+    },
+  },
+  {
     name: 'malformed, out-of-turn, illegal and oversized messages get a clear error and harm no table',
     async run(url) {
       const { first, second, turn } = await headsUp(url)

@@ -159,15 +159,10 @@ overlapping('a table is stored with its version, and leaves nothing behind when 
 overlapping(
   'a table stored in another version counts as closed, is deleted, and its lease ends',
   async () => {
-    const folder = await temporaryFolder()
-    const before = await start({ ...ONE_TABLE, SPILLWAY_TABLES_LEASE_MS: 3000 }, { folder })
-    const owner = await signIn(before.url)
-    const table = await owner.openTable()
-    await before.json(`/probe/age/${table}`)
-    await before.stop()
-
-    const { url, json } = await start(ONE_TABLE, { folder })
-    const guest = at(url, owner)
+    const { url, json, status } = await start({ ...ONE_TABLE, ...SHORT_LEASES })
+    const guest = await signIn(url)
+    const table = await guest.openTable()
+    await status(`/probe/age/${table}`)
     expect((await guest.call('POST', `/api/tables/${table}/seats`)).body.code).toBe('no_such_table')
     await eventually(async () => (await json(`/probe/look/${table}`)).stored, {})
     await eventually(async () => (await guest.call('GET', '/api/tables')).body.total, 0)
