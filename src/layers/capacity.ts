@@ -29,6 +29,8 @@ export interface Capacity<E extends Env> {
   see(c: Context<E>): void
   /** The refusal that the layer is sure to give, if that can be known without running the app's callbacks. */
   foregone(c: Context<E>): Refusal | undefined
+  /** To be awaited between the layer's end and the answer. */
+  pause(): Promise<void> | undefined
 }
 
 function pass(gate: Gate, entry: Entry | undefined): Pass {
@@ -69,6 +71,7 @@ export function capacity<E extends Env>(check: Checker, options: CapacityOptions
   return {
     layer: admission<E>(check, { dryRun, onRefusal }, { gates, sources: gates, enter }),
     see: (c) => shedder.see(isFirstOnConnection(c)),
+    pause: () => shedder.pause(),
     foregone: (c) => (unranked && !dryRun ? shedder.refuseAtOnce(routeName(c)) : undefined),
   }
 }

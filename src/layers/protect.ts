@@ -115,6 +115,8 @@ export function protect<E extends Env = Env>(options: ProtectOptions<E> = {}): P
     const leave = inside.enter()
     try {
       await (pace ? pace(c, (async () => guarded(c, next)) as Next) : guarded(c, next))
+      const pause = server.pause()
+      if (pause) await pause
     } finally {
       if (state.lingering) void state.lingering.then(leave)
       else leave()

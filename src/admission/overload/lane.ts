@@ -55,16 +55,19 @@ export class Lane<T> {
     this.tailMs += (Math.min(ms, 4 * this.tailMs + 2) - this.tailMs) / 8
   }
 
-  /** Hands `refuse` everyone who has waited too long. */
-  shedOverdue(now: number, refuse: (line: Line<T>, item: T) => void): void {
+  /** Hands `refuse` everyone who has waited too long, and says whether there was anyone. */
+  shedOverdue(now: number, refuse: (line: Line<T>, item: T) => void): boolean {
+    let any = false
     let outranked = false
     for (const line of this.lines) {
       while (line.overdue(now, this.limit.serviceMs, outranked)) {
         refuse(line, line.oldest as T)
         this.shed(line, now)
+        any = true
       }
       outranked ||= line.full
     }
+    return any
   }
 
   /** Notes a refusal from `line`. */

@@ -15,7 +15,7 @@ const FLOOD = { length: 256, intervalMs: 25 }
 const CHANCE_LENGTH = 24
 /** A slow line is too long at this wait, however few stand in it. */
 const CHANCE_WAIT_MS = 250
-/** The longest wait in a shedding line, which is kept to a quarter of that at its recent pace. */
+/** The longest wait in a shedding line, which is kept to half of that at its recent pace. */
 const PATIENCE_MS = { least: 40, step: 20, most: 400 }
 /** A line sheds for at least this long after its last refusal. */
 const SHEDDING_LASTS_MS = 500
@@ -43,7 +43,7 @@ export class Line<T> {
 
   /** Whether a newcomer should be refused rather than join. */
   get full(): boolean {
-    return this.shedding && this.length >= 2 + (this.#pace.starts * this.#patienceMs) / INTERVAL_MS / 4
+    return this.shedding && this.length >= 2 + (this.#pace.starts * this.#patienceMs) / INTERVAL_MS / 2
   }
 
   join(item: T, now: number): void {

@@ -42,6 +42,8 @@ export interface WatchfulGate extends Gate {
   see(firstOnConnection: boolean): void
   /** Refuses a request of no priority and no key, if `enter` would do so on the spot. */
   refuseAtOnce(route: string | undefined): Refusal | undefined
+  /** What the request that has just released its permit should wait for before it answers, if anything. */
+  pause(): Promise<void> | undefined
 }
 
 export function watchfulOverload(options: OverloadOptions): WatchfulGate {
@@ -62,6 +64,7 @@ function openGate(tally: Tally): WatchfulGate {
     },
     see() {},
     refuseAtOnce: () => undefined,
+    pause: () => undefined,
     stats: () => tally.stats(),
   }
 }

@@ -6,7 +6,7 @@ import type { Clock } from '../clock.js'
 import { HeldPermit } from '../entry.js'
 import type { Entry, MaybePromise, Permit, Refusal, Stats, Ticket } from '../gate.js'
 import type { Tally } from '../tally.js'
-import { type Waiter, waiter } from '../waiter.js'
+import { waiter } from '../waiter.js'
 import { EventLoop } from './event-loop.js'
 import { Lane } from './lane.js'
 import { ProbeRounds } from './limit/probe-rounds.js'
@@ -17,14 +17,22 @@ export const MOST_WAITING = 4096
 /** Routes beyond these share one lane. */
 const MOST_ROUTES = 1024
 /** How often the lines are looked at while nothing else happens. */
-const POLL_MS = 4
+const POLL_MS = 1
 /** Enough for a started caller to get from its `await` into its handler. */
 const MICROTASKS_TO_START = 8
 /** A dry run cannot wait to find out, so it calls a turn this long an overload. */
 const DRY_RUN_TURN_MS = 250
+/** A route that uses this much CPU after its last await can fill the loop with it. */
+const HEAVY_TAIL_MS = 0.25
+/** Past this, handing slots over would keep the sockets waiting. */
+const LONG_TURN_MS = 40
+const SHORT_LINE = 16
 const BUSY = { reason: 'server_busy' } as const
 
-type Waiting = Waiter<Entry>
+interface Waiting {
+  ticket: Ticket | undefined
+  finish(entry: MaybePromise<Entry>): void
+}
 
 export class Scheduler {
   readonly name: string
@@ -38,6 +46,7 @@ export class Scheduler {
   readonly #rounds = new ProbeRounds()
   /** The `spentMs` of the lane served last. A lane that was idle starts from here, with no credit saved up. */
   #spentMs = 0
+  #pauseAsked = false
   #dispatching = false
   #polling = false
 
@@ -59,7 +68,7 @@ export class Scheduler {
     }
     const first = this.#tally.waiting === 0 || (lane.rank < 0 && !this.#next(now))
     if (first && this.#loop.hasRoomAtOnce(now) && lane.limit.hasRoom(now)) return this.#start(lane, line, now)
-    return line.full ? this.#turnAway(lane, line, now) : this.#wait(lane, line, ticket?.signal, now)
+    return line.full ? this.#turnAway(lane, line, now) : this.#wait(lane, line, ticket, now)
   }
 
   refuseAtOnce(route: string | undefined): Refusal | undefined {
@@ -74,6 +83,17 @@ export class Scheduler {
 
   see(firstOnConnection: boolean): void {
     this.#loop.see(firstOnConnection)
+  }
+
+  /**
+   * Node runs timers for as long as any is due by a clock that each answer and each new timer brings up to
+   * date. Handlers that compute after a timer would so run on until none is left, and then the CPU would idle
+   * for a whole await. With their answers and successors held to the end of the turn, they run in overlapping shifts.
+   */
+  pause(): Promise<void> | undefined {
+    if (!this.#pauseAsked) return undefined
+    this.#pauseAsked = false
+    return this.#loop.afterPoll()
   }
 
   stats(): Stats {
@@ -91,30 +111,37 @@ export class Scheduler {
 
   #start(lane: Lane<Waiting>, line: Line<Waiting>, now: number): Permit {
     const run = lane.limit.start(now)
-    const { turn } = this.#loop
     lane.started(line, now)
-    this.#loop.promise(lane.tailMs, now)
+    this.#loop.start(lane.tailMs, now)
     this.#tally.hold()
     return new HeldPermit(() => {
       const endedAt = this.#clock.now()
       const cpuMs = this.#loop.touch(endedAt)
-      if (cpuMs !== undefined) lane.measureTail(turn === this.#loop.turn ? 0 : cpuMs)
+      // With nothing between its start and its end, the request never awaited and has no tail.
+      if (cpuMs !== undefined) lane.measureTail(cpuMs < endedAt - now ? cpuMs : 0)
       lane.limit.end(run, endedAt)
       this.#tally.leave()
-      // At once, or requests would move in convoys and leave the bottleneck idle between them.
-      if (this.#tally.waiting > 0) this.#dispatch(endedAt)
+      if (this.#tally.waiting === 0) return
+      // A dependency's slot is handed over at once. The CPU's is not: see `pause`.
+      if (lane.tailMs >= HEAVY_TAIL_MS) this.#pauseAsked = true
+      else if (this.#loop.turnAgeMs(endedAt) < LONG_TURN_MS) this.#dispatch(endedAt)
     })
   }
 
   #turnAway(lane: Lane<Waiting>, line: Line<Waiting>, now: number): Refusal {
     lane.shed(line, now)
+    this.#loop.refuse(now)
     return this.#tally.refuse(undefined, BUSY)
   }
 
-  #wait(lane: Lane<Waiting>, line: Line<Waiting>, signal: AbortSignal | undefined, now: number) {
+  #wait(lane: Lane<Waiting>, line: Line<Waiting>, ticket: Ticket | undefined, now: number) {
+    // A layer makes its signal on demand, at more than the cost of a refusal. Most of a long line will be
+    // refused, so there it is asked for only at the front.
+    const costly = line.length > SHORT_LINE && ticket !== undefined && !Object.hasOwn(ticket, 'signal')
+    const signal = costly ? undefined : ticket?.signal
     if (signal?.aborted) return Promise.reject(signal.reason)
     if (this.#tally.waiting >= MOST_WAITING) this.#makePlace(now)
-    const waiting: Waiting = waiter<Entry>({
+    const { result, finish } = waiter<MaybePromise<Entry>>({
       clock: this.#clock,
       ms: LONGEST_WAIT_MS,
       signal,
@@ -124,11 +151,12 @@ export class Scheduler {
       },
       aborted: () => this.#leave(line, waiting),
     })
+    const waiting: Waiting = { ticket, finish }
     line.join(waiting, now)
     this.#tally.waiting++
     lane.spentMs = Math.max(lane.spentMs, this.#spentMs)
     this.#busy.add(lane)
-    return waiting.result
+    return result as Promise<Entry>
   }
 
   /** The longest line pays, whatever its rank: it is the one that has filled the place up. */
@@ -150,7 +178,7 @@ export class Scheduler {
 
   #onTurn(now: number): boolean {
     for (const lane of this.#busy) {
-      lane.shedOverdue(now, this.#refuse)
+      if (lane.shedOverdue(now, this.#refuse)) this.#loop.refuse(now)
       if (lane.rank < 0) this.#busy.delete(lane)
     }
     if (this.#tally.waiting === 0) return false
@@ -194,7 +222,8 @@ export class Scheduler {
       const line = lane.lines[lane.rank] as Line<Waiting>
       const waiting = line.oldest as Waiting
       this.#leave(line, waiting)
-      waiting.finish(this.#start(lane, line, now))
+      const signal = waiting.ticket?.signal
+      waiting.finish(signal?.aborted ? Promise.reject(signal.reason) : this.#start(lane, line, now))
       await microtasks()
       now = this.#clock.now()
       this.#loop.spend(now - startedAt, now)

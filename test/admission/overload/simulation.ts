@@ -5,7 +5,7 @@ import { watchfulOverload } from '../../../src/admission/overload/overload.js'
 import { percentiles } from '../../../src/ladder/load/outcomes.js'
 import { poissonGapMs, seededRandom } from '../../../src/ladder/load/random.js'
 
-const COST_MS = { turn: 0.004, accept: 0.06, read: 0.02, answer: 0.02 }
+const COST_MS = { turn: 0.004, accept: 0.06, read: 0.025, answer: 0.025 }
 const TIMEOUT_MS = 500
 
 /** Lets every promise settle that can. */
@@ -13,6 +13,8 @@ const settle = () => new Promise((resolve) => queueMicrotask(() => process.nextT
 
 class Machine {
   time = 0
+  /** What timers go by. It is brought up to date by each turn, and by setting a timer, as an answer does. */
+  loopTime = 0
   timers = []
   immediates = []
   now = () => this.time
@@ -24,6 +26,7 @@ class Machine {
 
   after(ms, callback) {
     const timer = { at: this.time + ms, callback }
+    if (ms > 0) this.loopTime = this.time
     if (ms === 0) this.immediates.push(timer)
     // The gate's longest wait is tested on a manual clock; here it would only lengthen the list.
     else if (ms !== 5000)
@@ -83,7 +86,9 @@ export async function simulate(build, { durationMs = 6000, seed = 1, seesConnect
     if (entry.ok) {
       await handle()
       entry.release()
+      await gate.pause()
     }
+    machine.loopTime = machine.time
     machine.compute(COST_MS.answer)
     request.tookMs = machine.time - request.at
     request.ok = entry.ok
@@ -95,8 +100,9 @@ export async function simulate(build, { durationMs = 6000, seed = 1, seesConnect
   while (machine.time < durationMs + TIMEOUT_MS) {
     machine.compute(COST_MS.turn)
     const { timers } = machine
-    const pending = timers.findIndex(({ at }) => at > machine.time)
-    if (pending !== 0) await machine.fire(timers.splice(0, pending < 0 ? timers.length : pending))
+    // As in Node, the timers go on for as long as any is due, and the sockets wait.
+    machine.loopTime = machine.time
+    while (timers[0]?.at <= machine.loopTime) await machine.fire([timers.shift()])
     if (!machine.immediates.length && !backlog.length && !accepted) {
       const wakeAt = Math.min(timers[0]?.at ?? Infinity, requests[next]?.at ?? durationMs + TIMEOUT_MS)
       machine.time = Math.max(machine.time, wakeAt)

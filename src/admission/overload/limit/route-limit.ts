@@ -19,7 +19,8 @@ import { Window } from './window.js'
 const PROBE_DEPTH = 0.7
 /** A route that has refused nobody for this long loses its limit. */
 const CALM_MS = 5000
-const CLAIM_LASTS_MS = 1000
+/** A route that has refused anyone this lately is taken to be shedding still. */
+const SHEDDING_MS = 500
 /** Starts may come this much faster than the limit implies, and this far ahead of an even spread. */
 const SPREAD = { haste: 1.25, burstMs: 20 }
 
@@ -29,6 +30,8 @@ export class RouteLimit implements Prober {
   readonly #running = new Running()
   #log = new RunLog()
   #window = new Window(0)
+  /** With the crowd at which the queue began. */
+  #hold: { crowd: number; until: number } | undefined
   #probe: Probe | undefined
   #steering: Steering | undefined
   /** Requests per millisecond with the bottleneck full, which a probe has to stay below. */
@@ -72,6 +75,7 @@ export class RouteLimit implements Prober {
   }
 
   end(run: Run, now: number): void {
+    if (!this.#steering && !this.#probe) this.#watch(now)
     this.#running.end(run, now)
     if (this.limit === Infinity) return
     this.#window.add(run.tookMs)
@@ -84,12 +88,12 @@ export class RouteLimit implements Prober {
    * one that bears the longest queue gets the most of it.
    */
   shed(claim: number, now: number): void {
-    if (claim >= this.#claim.value || now - this.#claim.at > CLAIM_LASTS_MS)
+    if (claim >= this.#claim.value || now - this.#claim.at > SHEDDING_MS)
       this.#claim = { value: claim, at: now }
     this.#shedAt = now
-    if (this.#steering || this.#probe || !this.#window.limited) return
-    const crowd = this.#log.queueingCrowd(this.#running.all, now)
-    if (crowd === undefined) return
+    if (!this.#hold || !this.#window.limited) return
+    const { crowd } = this.#hold
+    this.#hold = undefined
     this.#rounds.call(now)
     this.#rounds.members.add(this)
     this.#fullThroughput = this.#window.throughput(now)
@@ -99,7 +103,7 @@ export class RouteLimit implements Prober {
 
   probe(now: number): void {
     if (this.#isCalm(now)) this.#open()
-    else if (this.#steering && !this.#probe) {
+    else if (this.#steering && !this.#probe && now - this.#shedAt < SHEDDING_MS) {
       this.#fullThroughput = this.#steering.throughput
       this.#probeAt(PROBE_DEPTH * this.#steering.knee)
     }
@@ -110,11 +114,18 @@ export class RouteLimit implements Prober {
   }
 
   #watch(now: number): void {
-    const queueing = this.#log.queueingCrowd(this.#running.all, now) !== undefined
-    const held = this.limit < Infinity
-    if (queueing === held) return
-    this.limit = queueing ? this.#running.all : Infinity
-    this.#window = new Window(now)
+    const crowd = this.#log.queueingCrowd(this.#running.all, now)
+    if (crowd !== undefined) {
+      if (!this.#hold) {
+        this.limit = this.#running.all
+        this.#window = new Window(now)
+      }
+      // Requests that move in convoys show their queue only just before each convoy ends.
+      this.#hold = { crowd, until: Math.max(this.#hold?.until ?? 0, now + this.#running.longestMs(now)) }
+    } else if (this.#hold && now > this.#hold.until) {
+      this.#hold = undefined
+      this.limit = Infinity
+    }
   }
 
   #open(): void {

@@ -18,6 +18,11 @@ export class Running {
     return 100 + (this.#totalMs > 0 ? (3 * this.#totalSquares) / this.#totalMs : 0)
   }
 
+  /** How long the oldest that still counts has run. */
+  longestMs(now: number): number {
+    return now - (this.#counted.values().next().value?.startedAt ?? now)
+  }
+
   count(now: number): number {
     const { stuckMs } = this
     for (const run of this.#counted) {
