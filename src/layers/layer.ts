@@ -23,11 +23,11 @@ export interface LayerOptions<E extends Env = Env> {
   onRefusal?: OnRefusal<E> | undefined
 }
 
+/** Whatever it returns or resolves to is ignored, unless that is a Response. */
 export type OnRefusal<E extends Env = Env> = (
   c: Context<E>,
   refusal: Refusal & { readonly dryRun?: true },
-  // biome-ignore lint/suspicious/noConfusingVoidType: a hook that only observes returns nothing
-) => MaybePromise<Response | undefined | void>
+) => unknown
 
 export const LAYER_OPTIONS = ['skip', 'dryRun', 'onRefusal'] as const
 

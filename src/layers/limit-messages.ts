@@ -17,7 +17,7 @@ export interface LimitMessagesOptions<T = unknown> {
   /** Count and report refusals, but deliver every message. */
   dryRun?: boolean | undefined
   /** Called for each message that is dropped. Without it the socket is closed, with 1008 or 1013. */
-  onRefusal?: ((ws: WSContext<T>, refusal: Refusal & { readonly dryRun?: true }) => void) | undefined
+  onRefusal?: ((ws: WSContext<T>, refusal: Refusal & { readonly dryRun?: true }) => unknown) | undefined
 }
 
 /** The most messages of one socket that may be waiting for a gate that is slow to answer. */

@@ -23,7 +23,7 @@ function parse(file) {
     if (!from?.startsWith('.')) continue
     const target = join(dirname(file), from.replace(/\.js$/, '.d.ts'))
     if (names === undefined) module.stars.push(target)
-    for (const item of names?.split(',') ?? []) {
+    for (const item of names?.split(',').filter((item) => item.trim()) ?? []) {
       const [original, local = original] = item
         .trim()
         .replace(/^type /, '')

@@ -6,6 +6,8 @@ import type { State } from '../algorithms/algorithm.js'
 /** The share of a rebuilt shard that is in use, and the share at which it is rebuilt again. */
 const ROOMY = 0.6
 const CROWDED = 0.85
+/** Keeps a small table sparse, so that most keys are found at the first try. */
+const SPARE_SLOTS = 24
 
 /** A slot is the fingerprint (two 32-bit words, the first never 0) followed by the state's numbers. */
 export class Shard {
@@ -72,7 +74,7 @@ export class Shard {
 
   rebuilt(now: number): Shard {
     const { stride, words, numbers } = this
-    const fresh = new Shard(Math.ceil(this.live(now) / ROOMY) + 4, stride)
+    const fresh = new Shard(Math.ceil(this.live(now) / ROOMY) + SPARE_SLOTS, stride)
     for (let from = 0; from < this.capacity; from++) {
       if (this.expiry(from) <= now) continue
       const high = words[from * stride * 2] as number

@@ -45,29 +45,32 @@ export interface Pool {
 /** When both bounds are reached the answer is `key-full`. */
 export type Grant = 'granted' | 'full' | 'key-full' | Unserved
 
+/** Where gates keep their state. Its methods are left out of the published types, so that they can change. */
 export interface Store {
   /** Whether other processes see the same state. Gates on such a store must be named. */
   readonly shared: boolean
   /** This process's clock, for waits and renewals. A shared store decides by its own. */
   readonly clock: Clock
 
-  /** A verdict with a `standIn` was reached there during an outage, and is settled there. */
+  /** @internal A verdict with a `standIn` was reached there during an outage, and is settled there. */
   decide(charge: Charge): MaybePromise<Answer>
   /**
-   * Makes all the charges or none; if none, every verdict is as if it had only looked. The accounts are all
-   * different. A store that cannot do this in one step leaves the method out.
+   * @internal Makes all the charges or none; if none, every verdict is as if it had only looked. The accounts
+   * are all different. A store that cannot do this in one step leaves the method out.
    */
   decideAll?(charges: readonly Charge[]): MaybePromise<Answer[]>
+  /** @internal */
   settle(account: Account, receipt: Receipt, actualCost: number): MaybePromise<Answer>
-  /** Returns whether the store was reached. */
+  /** @internal Returns whether the store was reached. */
   reset(account: Account): MaybePromise<boolean>
 
-  /** Takes the lease for `leaseMs`. Taking the same id again changes nothing. */
+  /** @internal Takes the lease for `leaseMs`. Taking the same id again changes nothing. */
   acquire(pool: Pool, lease: Lease): MaybePromise<Grant>
-  /** Extends the lease by `leaseMs` from now. Returns false only if it is known to be gone. */
+  /** @internal Extends the lease by `leaseMs` from now. Returns false only if it is known to be gone. */
   renew(pool: Pool, lease: Lease): MaybePromise<boolean>
+  /** @internal */
   release(pool: Pool, lease: Lease): MaybePromise<void>
 
-  /** What the store adds to the stats of the gate with this name. */
+  /** @internal What the store adds to the stats of the gate with this name. */
   stats(name: string): { keys?: number; storeFailures?: number }
 }
