@@ -27,7 +27,11 @@ export default defineConfig({
         resolve: { alias: [...ownEntryPoints, { find: /^hono(\/.*)?$/, replacement: 'hono5$1' }] },
         test: {
           name: 'hono5',
-          include: ['test/{layers,service,examples,workers}/**/*.test.ts', 'test/app/server/**/*.test.ts'],
+          include: [
+            'test/{layers,service,examples,workers}/**/*.test.ts',
+            'test/app/server/**/*.test.ts',
+            'test/app/workers/scenarios.test.ts',
+          ],
           env: { HONO_PACKAGE: 'hono5' },
           server: { deps: { inline: ['@hono/node-server'] } },
         },
