@@ -1,9 +1,11 @@
+import { once } from 'node:events'
+import { setImmediate } from 'node:timers/promises'
 import { Hono } from 'hono'
 import { admitAll, quota, rate, slots } from 'hono-spillway'
 import { redisStore } from 'hono-spillway/redis'
 import { manualClock } from 'hono-spillway/testing'
 import { Redis } from 'ioredis'
-import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest'
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest'
 import { systemClock } from '../../../src/admission/clock.js'
 import { MOST_REMEMBERED, REMEMBER_MS, Refusals } from '../../../src/admission/stores/redis/refusals.js'
 import { lacks } from '../../support/programs.js'
@@ -64,6 +66,42 @@ describe.skipIf(lacks('redis-server'))('on one Redis', () => {
     expect(await redis.admin.keys('*gcra')).toEqual([`${options.keyPrefix ?? ''}spillway:v1:{api:k}:gcra`])
     expect(client.options).toEqual(before)
     expect(await client.echo('mine')).toBe('mine')
+  })
+
+  test('slots released just before the client quits are all freed, and that is no outage', async () => {
+    const client = redis.server.connect()
+    const { store, states } = replica(client)
+    const streams = slots({ name: 'streams', max: 3, store })
+    for (const permit of await Promise.all([1, 2, 3].map(() => streams.enter()))) permit.release()
+    await client.quit()
+    expect([await redis.admin.keys('*leases'), states()]).toEqual([[], []])
+  })
+
+  test('closing a client that is still connecting answers its calls, and leaves no timer', async () => {
+    const clock = manualClock()
+    const client = redis.server.connect()
+    const entry = replica(client, { ...PATIENT, clock }).gate.enter()
+    await setImmediate()
+    client.disconnect()
+    expect((await entry).reason).toBe('store_unavailable')
+    expect(clock.timers).toBe(0)
+  })
+
+  test('time spent starting up, before the client has reached Redis, is no outage', async () => {
+    const clock = manualClock(START_MS)
+    const client = redis.server.connect({ lazyConnect: true })
+    const { gate, states } = replica(client, { clock })
+    redis.server.freeze()
+    onTestFinished(redis.server.thaw)
+    vi.spyOn(client, 'connect').mockResolvedValueOnce()
+    const entry = gate.enter()
+    await setImmediate()
+    await clock.advance(249)
+    client.connect()
+    await once(client, 'connect')
+    await clock.advance(100)
+    redis.server.thaw()
+    expect([(await entry).ok, states()]).toEqual([true, []])
   })
 
   test('prefixes keep two services apart on one client', async () => {

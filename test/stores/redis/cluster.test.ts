@@ -27,6 +27,20 @@ describe.skipIf(lacks('redis-server'))('on a cluster', () => {
     }
   })
 
+  test("an auto-pipelining client serves the store and the user's commands of the same turn", async () => {
+    const client = redis.cluster.connect({ enableAutoPipelining: true, keyPrefix: 'piped:' })
+    const { gate } = replica(client)
+    const keys = [...'abcdefghij']
+    for (const remaining of [9, 8]) {
+      const [entries] = await Promise.all([
+        Promise.all(keys.map((key) => gate.enter({ key }))),
+        ...keys.map((key) => client.get(key)),
+      ])
+      expect(entries.map(({ budget }) => budget?.remaining)).toEqual(keys.map(() => remaining))
+      for (const { admin } of redis.cluster.nodes) await admin.script('FLUSH')
+    }
+  })
+
   test('a cluster that is away before the client has met its nodes is reported back', async () => {
     const [seed] = redis.cluster.nodes
     seed.freeze()

@@ -59,6 +59,18 @@ describe.skipIf(lacks('redis-server'))('when Redis fails', () => {
     expect(await own.client.keys('*leases')).toEqual([])
   })
 
+  test("frozen: a call that the client's own commandTimeout gave up is not charged on the thaw", async () => {
+    const server = await redisForTest()
+    const own = await warm(server, PATIENT, { commandTimeout: 1000 })
+    server.freeze()
+    expect((await own.gate.enter({ key: 'k' })).reason).toBe('store_unavailable')
+    // Node may run the client's timer up to a millisecond early.
+    stall(5)
+    server.thaw()
+    await recovery(own)
+    expect(await remainingIn(server, 'k')).toBe(9)
+  })
+
   test('stopped, then restarted empty: a 503 meanwhile, and nothing is replayed', async () => {
     const server = await redisForTest()
     const own = await warm(server, { onFailure: 'closed' })

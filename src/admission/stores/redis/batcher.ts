@@ -47,6 +47,10 @@ export class Batcher {
   constructor(connection: Connection, clock: Clock) {
     this.#connection = connection
     this.#clock = clock
+    // A process is often busy as it starts, and a handshake takes several turns of the loop.
+    connection.whenReached(() => {
+      for (const { call } of this.#queue) call.leaving(clock.now())
+    })
   }
 
   /** Resolves to what `read` makes of the reply. */
@@ -58,16 +62,17 @@ export class Batcher {
     const isReady = this.#connection.status === 'ready'
     if (isReady && !this.#underWay && !this.#queue.length)
       return this.#send([operation], this.#stemOf(operation), 1)
-    if (this.#queue.push(operation) >= LARGEST_BATCH && isReady) this.#flush()
+    if (this.#queue.push(operation) >= LARGEST_BATCH && isReady) this.flush()
     if (this.#scheduled || !this.#queue.length) return
     this.#scheduled = true
     setImmediate(() => {
       this.#scheduled = false
-      this.#flush()
+      this.flush()
     })
   }
 
-  #flush(): void {
+  /** Sends what is waiting now, rather than at the end of the turn. */
+  flush(): void {
     const waiting = this.#queue.filter(({ call }) => !call.abandoned)
     this.#queue = []
     if (this.#connection.status !== 'ready') {
@@ -98,7 +103,7 @@ export class Batcher {
         operation.fail(new Error(`the client is at "${status}"`))
       else this.#queue.push(operation)
     }
-    if (this.#queue.length) this.#connection.whenReady(() => this.#flush())
+    if (this.#queue.length) this.#connection.whenSettled(() => this.flush())
   }
 
   #send(batch: Operation[], stem: string | undefined, attempt: number): void {
@@ -110,7 +115,10 @@ export class Batcher {
       call.leaving(sentAt)
       for (const { key } of steps) keys.push(key)
     }
-    const { deadline } = (batch[0] as Operation).call
+    const deadline = Math.min(
+      (batch[0] as Operation).call.deadline,
+      sentAt + this.#connection.commandTimeoutMs,
+    )
     const keepMs = Math.ceil(deadline - sentAt) + RECORD_MARGIN_MS
     const args = [`${keepMs}`, ...encode(++this.#serial, serverClock.toServerUs(deadline), batch)]
 

@@ -20,11 +20,29 @@ function slotOf(key: string): number {
   return crc % SLOTS
 }
 
+/**
+ * An auto-pipelining cluster routes a script by its first argument, which is not a key, and then fails the whole
+ * pipeline, the user's commands included. There, each call gets a pipeline of its own.
+ */
+function commandOf(client: Redis | Cluster, method: string): Command {
+  if (!client.isCluster || !client.options.enableAutoPipelining)
+    return Reflect.get(client, method).bind(client)
+  return async (args) => {
+    const pipeline = client.pipeline()
+    Reflect.get(pipeline, method).call(pipeline, args)
+    const [error, reply] = (await pipeline.exec())?.[0] ?? []
+    if (error) throw error
+    return reply as Buffer
+  }
+}
+
 export class Connection {
   readonly isCluster: boolean
+  /** How long the client itself waits for a reply before it gives the call up. */
+  readonly commandTimeoutMs: number
   readonly #client: Redis | Cluster
   readonly #command: Command
-  #whenReady: (() => void) | undefined
+  #whenSettled: (() => void) | undefined
 
   constructor(
     client: Redis | Cluster,
@@ -33,25 +51,34 @@ export class Connection {
     // Named after the script, so that two releases can share a client. ioredis reloads it after a flush.
     const name = `spillway_${hashKey(SCRIPT).slice(0, 12)}`
     client.defineCommand(name, { lua: SCRIPT })
-    this.#command = (Reflect.get(client, `${name}Buffer`) as Command).bind(client)
+    this.#command = commandOf(client, `${name}Buffer`)
     this.#client = client
     this.isCluster = client.isCluster
+    const options = client.isCluster ? (client as Cluster).options.redisOptions : (client as Redis).options
+    this.commandTimeoutMs = options?.commandTimeout ?? Infinity
   }
 
   get status(): string {
     return this.#client.status
   }
 
-  /** Calls back when the client is next ready, and connects a lazy one, as any command would. */
-  whenReady(callback: () => void): void {
-    if (!this.#whenReady) {
-      this.#client.once('ready', () => {
-        const latest = this.#whenReady
-        this.#whenReady = undefined
+  /** Calls back when the client first reaches Redis, if it has not yet. Its handshake is still to come. */
+  whenReached(callback: () => void): void {
+    if (this.status === 'wait' || this.status === 'connecting') this.#client.once('connect', callback)
+  }
+
+  /** Calls back when the client is next ready or closed, and connects a lazy one, as any command would. */
+  whenSettled(callback: () => void): void {
+    if (!this.#whenSettled) {
+      const settled = (): void => {
+        this.#client.off('ready', settled).off('end', settled)
+        const latest = this.#whenSettled
+        this.#whenSettled = undefined
         latest?.()
-      })
+      }
+      this.#client.on('ready', settled).on('end', settled)
     }
-    this.#whenReady = callback
+    this.#whenSettled = callback
     if (this.status === 'wait') this.#client.connect().catch(() => {})
   }
 

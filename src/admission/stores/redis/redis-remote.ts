@@ -78,8 +78,11 @@ export class RedisRemote implements Remote {
     )
   }
 
+  /** Leaves at once: nobody can await a release, so the user's next line may close the client. */
   release(pool: Pool, lease: Lease, call: Call): Promise<unknown> {
-    return this.#batcher.ask([leaseStep('release', pool, lease)], call, () => {})
+    const released = this.#batcher.ask([leaseStep('release', pool, lease)], call, () => {})
+    this.#batcher.flush()
+    return released
   }
 
   #note(charge: Charge, ok: boolean, reply: Reply, index: number): void {
