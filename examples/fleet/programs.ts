@@ -1,4 +1,4 @@
-// Starts the fleet's programs on free loopback ports. None outlives this process.
+// Starts the fleet's programs on free loopback ports.
 
 import { type ChildProcess, spawn } from 'node:child_process'
 import { once } from 'node:events'
@@ -11,11 +11,10 @@ import { fileURLToPath } from 'node:url'
 const running: ChildProcess[] = []
 const scratch = mkdtempSync(join(tmpdir(), 'spillway-fleet-'))
 
-process.once('exit', () => {
+export function stopAll(): void {
   for (const child of running) child.kill()
   rmSync(scratch, { recursive: true, force: true })
-})
-for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1))
+}
 
 /** Resolves when the program prints something that matches `ready`. */
 function start(program: string, args: string[], ready: RegExp, env = {}): Promise<RegExpExecArray> {

@@ -1,6 +1,6 @@
 // Three replicas behind nginx, each allowing 100 requests an hour: first counting in memory, then in Redis.
 
-import { startNginx, startRedis, startReplica } from './programs.js'
+import { startNginx, startRedis, startReplica, stopAll } from './programs.js'
 
 const REQUESTS = 390
 const CALLERS = 10
@@ -24,6 +24,9 @@ async function trial(title: string, redisUrl?: string): Promise<void> {
   const shares = [...admittedBy.values()].join(' + ')
   console.log(`${title.padEnd(7)} ${REQUESTS - refused} admitted (${shares}), ${refused} refused`)
 }
+
+process.once('exit', stopAll)
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1))
 
 try {
   console.log(`Three replicas behind nginx, a limit of 100 an hour, ${REQUESTS} requests from one address\n`)
