@@ -5,13 +5,14 @@
 // which costs more than the decision does.
 //
 //   given  now; the policy (limit, burst, windowMs, window in microseconds, edges);
-//          packed, the live state or nil; fullAt, its first number; cost, which must fit, or nil when settling;
+//          packed, the live state or nil; fullAt, held1 and held2, its first numbers;
+//          cost, which must fit, or nil when settling;
 //          extra, to charge if it fits or, below zero, to refund; chargedAt and charged, the receipt
 //   sets   wait; left; fullAt; and changed, the state to write
 
 export const GCRA = `
 local since, spent = now, 0
-if packed then since, spent = decode('<dd', packed, 10) end
+if packed then since, spent = held1, held2 end
 if packed and cost and spent + (cost - burst) > 0 then
   local over = plus(spent, cost - burst)
   if over > 0 then wait = min(since + ceil(over * windowMs * 1000 / limit), fullAt) - now end
@@ -37,7 +38,7 @@ left = burst - spent + (now > since and now - since or 0) * limit / window
 
 export const FIXED_WINDOW = `
 local lastAt, count = now, 0
-if packed then lastAt, count = decode('<dd', packed, 10) end
+if packed then lastAt, count = held1, held2 end
 local start, length = windowAround(now, window, edges)
 local finish = start + length
 if lastAt > now then

@@ -19,10 +19,10 @@ const LONGEST = 2 ** 52
 const READ = `
 local stored = written[key]
 if stored == nil then stored = values[step] end
-local packed, fullAt = nil, now
+local packed, fullAt, held1, held2 = nil, now, nil, nil
 if stored then
   local version, size = nil, #stored
-  if size >= 25 then version, fullAt = decode('<Bd', stored) end
+  if size >= 25 then version, fullAt, held1, held2 = decode('<Bddd', stored) end
   bad = version ~= FORMAT or (algorithm == ${ALGORITHM['sliding-log']} and size % 16 ~= 9)
     or (algorithm ~= ${ALGORITHM['sliding-log']} and size ~= (algorithm == ${ALGORITHM['sliding-counter']} and 33 or 25))
   if bad then fullAt = now elseif fullAt > now then packed = stored end
