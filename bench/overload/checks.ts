@@ -2,7 +2,7 @@
 
 import { request } from 'node:http'
 import { type LoadOptions, offerLoad, type Summary } from '../../src/ladder/generator.js'
-import { type Capacity, cpuPerRequest, percent } from './goodput.js'
+import { type Capacity, cpuPerRequest, percent, warmUp } from './goodput.js'
 import { type Server, withServer } from './launch.js'
 
 export interface Finding {
@@ -46,7 +46,9 @@ function onBoth(
     const findings = []
     for (const name of ['cpu', 'io']) {
       const { perSecond } = await capacityOf(name)
-      findings.push(await withServer(guard, (server) => check(server, name, perSecond)))
+      findings.push(
+        await withServer(guard, (server) => warmUp(server).then(() => check(server, name, perSecond))),
+      )
     }
     return findings
   }
@@ -73,6 +75,19 @@ export const CHECKS: Record<string, Check> = {
     const after = series.filter(({ startMs }) => startMs >= 2100)
     return noneRefused(`${name} from 100 ms after 5x falls to 0.5x`, after)
   }),
+
+  async cold(capacityOf) {
+    const findings = []
+    for (const name of ['cpu', 'io']) {
+      const { perSecond } = await capacityOf(name)
+      const load = { ratePerSecond: 10 * perSecond, durationMs: 6000, skipShare: 1 / 2 }
+      const { goodputPerSecond } = await withServer('protect', (server) => offer(server, `/${name}`, load))
+      const goodput = percent(goodputPerSecond, perSecond)
+      const what = `${name} at 10x from a cold process: goodput after 3 seconds`
+      findings.push({ what, target: '75%', measured: `${goodput.toFixed(0)}%`, met: goodput >= 75 })
+    }
+    return findings
+  },
 
   priority: onBoth('ranked', async (server, name, perSecond) => {
     const requests = Object.entries({ critical: 0.6, normal: 2, sheddable: 2.4 }).map(

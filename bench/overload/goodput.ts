@@ -1,4 +1,4 @@
-// One point of a goodput curve: a cold server, one guard, one multiple of capacity.
+// A goodput curve: one guard on one workload, at rising multiples of the bare server's capacity.
 
 import { type LoadOptions, offerLoad, saturate } from '../../src/ladder/generator.js'
 import { type Server, withNginx, withServer } from './launch.js'
@@ -24,6 +24,8 @@ export interface Point {
   generatorBehind: boolean
 }
 
+const STEP_MS = 4500
+
 type Target = Pick<LoadOptions, 'url' | 'connections' | 'requests'>
 
 export const percent = (part: number, whole: number): number => (whole > 0 ? (100 * part) / whole : 0)
@@ -48,6 +50,11 @@ export async function cpuPerRequest(server: Server, target: Target, durationMs: 
   return { result, cpuMs: ((await server.order()).cpuMs - before.cpuMs) / result.offered }
 }
 
+/** Has V8 compile the HTTP path, on a route that teaches no guard anything about the workloads. */
+export function warmUp(server: Server): Promise<unknown> {
+  return saturate({ url: `${server.url}/hello`, durationMs: 800, concurrency: 16 })
+}
+
 export function measureCapacity(workload: Workload): Promise<Capacity> {
   return against('none', workload, async (target, server) => {
     const refusals = { ...target, requests: [{ path: '/control/refuse' }] }
@@ -70,35 +77,54 @@ export function ceiling(workload: Workload, { perSecond, refusalMs }: Capacity, 
   return 100 * Math.min(load, 1, (1 - load * share) / (1 - share))
 }
 
-export function measurePoint(
+/**
+ * Steps one server through the loads, and hands over each point. A server that has let requests time out still
+ * has a backlog, so the next step gets a new one. The easy load always meets a cold process.
+ */
+export async function climb(
   guard: Guard,
   workload: Workload,
+  capacity: Capacity,
+  loads: readonly number[],
+  record: (load: number, point: Point) => void,
+): Promise<void> {
+  const left = [...loads]
+  while (left.length > 0) {
+    await against(guard, workload, async (target, server) => {
+      if (left[0] !== EASY_LOAD) await warmUp(server)
+      for (let load = left.shift(); load; load = left.shift()) {
+        const point = await measurePoint(target, workload, capacity, load)
+        record(load, point)
+        if (point.timedOut > 1) return
+      }
+    })
+  }
+}
+
+async function measurePoint(
+  { requests = [], ...target }: Target,
+  { cheapPerSlow = 0 }: Workload,
   { perSecond }: Capacity,
   load: number,
-  durationMs: number,
 ): Promise<Point> {
-  return against(guard, workload, async ({ requests = [], ...target }) => {
-    const { cheapPerSlow = 0 } = workload
-    const result = await offerLoad({
-      ...target,
-      requests: cheapPerSlow
-        ? [...requests, { name: 'cheap', path: '/cheap', weight: cheapPerSlow }]
-        : requests,
-      ratePerSecond: load * perSecond * (1 + cheapPerSlow),
-      durationMs,
-      // Below capacity the cold start counts too.
-      skipShare: load === EASY_LOAD ? 0 : 1 / 3,
-      health: true,
-    })
-    const { slow = result, cheap } = result.classes
-    return {
-      goodput: percent(slow.goodputPerSecond, perSecond),
-      p99Ms: slow.p99Ms,
-      refused: percent(result.refused, result.offered),
-      timedOut: percent(result.timedOut + result.errors + result.other, result.offered),
-      cheapServed: cheap && percent(cheap.ok, cheap.offered),
-      failedProbes: (result.health?.offered ?? 0) - (result.health?.ok ?? 0),
-      generatorBehind: result.generator.behind,
-    }
+  const cheapClass = { name: 'cheap', path: '/cheap', weight: cheapPerSlow }
+  const result = await offerLoad({
+    ...target,
+    requests: cheapPerSlow ? [...requests, cheapClass] : requests,
+    ratePerSecond: load * perSecond * (1 + cheapPerSlow),
+    durationMs: STEP_MS,
+    // Below capacity the cold start counts too.
+    skipShare: load === EASY_LOAD ? 0 : 1 / 3,
+    health: true,
   })
+  const { slow = result, cheap } = result.classes
+  return {
+    goodput: percent(slow.goodputPerSecond, perSecond),
+    p99Ms: slow.p99Ms,
+    refused: percent(result.refused, result.offered),
+    timedOut: percent(result.timedOut + result.errors + result.other, result.offered),
+    cheapServed: cheap && percent(cheap.ok, cheap.offered),
+    failedProbes: (result.health?.offered ?? 0) - (result.health?.ok ?? 0),
+    generatorBehind: result.generator.behind,
+  }
 }

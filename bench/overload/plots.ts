@@ -14,7 +14,6 @@ const TITLES: Record<string, string> = {
   mixed: 'mixed: await, then work',
   routes: 'routes: io beside a cheap route',
   fresh: 'fresh: a connection a request',
-  nginx: 'nginx: cpu behind a proxy',
 }
 
 function panels({ points }: Results, y: Panel['y'], value: (point: Point) => number | undefined): Panel[] {

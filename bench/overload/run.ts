@@ -3,7 +3,7 @@
 import { parseArgs } from 'node:util'
 import { describeMachine } from '../support/machine.js'
 import { CHECKS } from './checks.js'
-import { type Capacity, measureCapacity, measurePoint } from './goodput.js'
+import { type Capacity, climb, measureCapacity } from './goodput.js'
 import { NGINX } from './launch.js'
 import { drawPlots } from './plots.js'
 import { openResults, pointName, saveResults } from './results.js'
@@ -19,8 +19,6 @@ Names choose what runs; of a kind that is not named, everything does.
   --quick    the same as: cpu io mixed protect none 5x
   --keep     add to the last run's figures; with no names, measure only what they lack
   --plots    where the SVG files go; bench/build by default`
-
-const STEP_MS = 4000
 
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
@@ -58,14 +56,14 @@ async function measureCurves(name: string, workload: Workload): Promise<void> {
   const guards = (workload.compared ? kinds.guards : ['protect']) as ComparedGuard[]
   const loads = [EASY_LOAD, ...Object.keys(workload.targets).map(Number)]
   for (const guard of guards.filter((each) => isChosen(kinds.guards, each))) {
-    for (const load of loads.filter((each) => isChosen(kinds.loads, `${each}x`))) {
-      const id = pointName(name, guard, load)
-      if (names.length === 0 && results.points[id]) continue
-      const point = await measurePoint(guard, workload, await capacityOf(name), load, STEP_MS)
-      results.points[id] = point
+    const isWanted = (load: number): boolean =>
+      names.length === 0 ? !results.points[pointName(name, guard, load)] : isChosen(kinds.loads, `${load}x`)
+    if (!loads.some(isWanted)) continue
+    await climb(guard, workload, await capacityOf(name), loads.filter(isWanted), (load, point) => {
+      results.points[pointName(name, guard, load)] = point
       saveResults(results)
-      console.error(`${id}: ${describePoint(point)}`)
-    }
+      console.error(`${pointName(name, guard, load)}: ${describePoint(point)}`)
+    })
   }
 }
 

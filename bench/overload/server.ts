@@ -59,6 +59,7 @@ const GUARDS = {
     const app = (await import('fastify')).default()
     // It has no default threshold, and by default looks once a second, which no client would wait for.
     await app.register(import('@fastify/under-pressure'), { maxEventLoopDelay: 42, sampleInterval: 50 })
+    app.get('/hello', () => 'Hello, world')
     app.get('/health', { config: { pressureHandler() {} } }, () => 'ok')
     for (const [path, work] of Object.entries(HANDLERS)) {
       app.get(path, async () => {

@@ -25,7 +25,7 @@ export const WORKLOADS: Record<string, Workload> = {
   mixed: { paths: ['/mixed'], cpuBound: true, targets: TO_TEN, compared: true },
   routes: { paths: ['/io'], cheapPerSlow: 7 / 3, targets: { 2: 90, 5: 85 }, compared: true },
   fresh: { paths: ['/cpu'], cpuBound: true, connections: 'fresh', targets: FRESH, compared: true },
-  nginx: { paths: ['/cpu'], cpuBound: true, connections: 'nginx', targets: FRESH, compared: true },
+  nginx: { paths: ['/cpu'], cpuBound: true, connections: 'nginx', targets: FRESH },
   heavy: { paths: ['/heavy'], cpuBound: true, targets: { 5: 85 } },
   slow: { paths: ['/slow'], targets: { 5: 85 } },
   uneven: { paths: ['/uneven'], targets: { 5: 85 } },

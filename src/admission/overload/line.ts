@@ -1,19 +1,19 @@
 // A first-come-first-served line that tells a burst from a surplus. A burst is served, however long that takes.
-// The line is a surplus once it is longer than chance explains and
+// The line is a surplus when
 //
-//   it has set a record for length in three intervals, or
-//   someone who joined after its last record has waited longer than a client would.
+//   it is still growing, after three intervals of setting records for length, and its wait is past 250 ms, or
+//   it has stopped growing, but someone who joined since then has waited 400 ms.
 //
 // Then it sheds: it keeps just enough to leave the bottleneck no pause, and newcomers beyond that are refused
 // on the spot. Each time it runs empty it regains some patience, until it is a plain line again.
 
 const INTERVAL_MS = 100
 const RECORDS = 3
-/** A line this long is judged in shorter intervals, before it has tied up every client's connections. */
+/** A line this long is judged sooner, before it has tied up every client's connections. */
 const FLOOD = { length: 256, intervalMs: 25 }
 /** Random arrivals at 80% of capacity make a longer line for about one request in a thousand. */
 const CHANCE_LENGTH = 24
-/** A slow line is too long at this wait, however few stand in it. */
+/** Chance, a pause or a process that is still warming up can explain a wait up to this. */
 const CHANCE_WAIT_MS = 250
 /** The longest wait in a shedding line, which is kept to half of that at its recent pace. */
 const PATIENCE_MS = { least: 40, step: 20, most: 400 }
@@ -90,14 +90,19 @@ export class Line<T> {
     if (this.length === 0) return false
     const since = this.#joinedAt.values().next().value as number
     if (this.shedding || outranked) return now - since > (outranked ? PATIENCE_MS.least : this.#patienceMs)
-    if (now - this.#checkedAt < (this.length > FLOOD.length ? FLOOD.intervalMs : INTERVAL_MS)) return false
-    this.#checkedAt = now
     const waitedMs = now - since - serviceMs
-    if (this.#unserved > this.#record.unserved) {
-      const count = this.#record.count + Number(this.#unserved > CHANCE_LENGTH || waitedMs > CHANCE_WAIT_MS)
-      this.#record = { unserved: this.#unserved, at: now, count }
-    }
-    if (waitedMs <= PATIENCE_MS.least) return false
-    return this.#record.count >= RECORDS || (since > this.#record.at && waitedMs > PATIENCE_MS.most)
+    const flooded = this.length > FLOOD.length
+    if (now - this.#checkedAt >= (flooded ? FLOOD.intervalMs : INTERVAL_MS)) this.#check(waitedMs, now)
+    const { count, at } = this.#record
+    if (since > at) return waitedMs > PATIENCE_MS.most
+    const growing = count >= RECORDS && now - at < INTERVAL_MS
+    return growing && waitedMs > (flooded ? PATIENCE_MS.least : CHANCE_WAIT_MS)
+  }
+
+  #check(waitedMs: number, now: number): void {
+    this.#checkedAt = now
+    if (this.#unserved <= this.#record.unserved) return
+    const count = this.#record.count + Number(this.#unserved > CHANCE_LENGTH || waitedMs > CHANCE_WAIT_MS)
+    this.#record = { unserved: this.#unserved, at: now, count }
   }
 }

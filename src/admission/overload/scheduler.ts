@@ -26,11 +26,12 @@ const DRY_RUN_TURN_MS = 250
 const HEAVY_TAIL_MS = 0.25
 /** Past this, handing slots over would keep the sockets waiting. */
 const LONG_TURN_MS = 40
-const SHORT_LINE = 16
+const LONG_WAIT_MS = 50
 const BUSY = { reason: 'server_busy' } as const
 
 interface Waiting {
   ticket: Ticket | undefined
+  since: number
   finish(entry: MaybePromise<Entry>): void
 }
 
@@ -135,10 +136,8 @@ export class Scheduler {
   }
 
   #wait(lane: Lane<Waiting>, line: Line<Waiting>, ticket: Ticket | undefined, now: number) {
-    // A layer makes its signal on demand, at more than the cost of a refusal. Most of a long line will be
-    // refused, so there it is asked for only at the front.
-    const costly = line.length > SHORT_LINE && ticket !== undefined && !Object.hasOwn(ticket, 'signal')
-    const signal = costly ? undefined : ticket?.signal
+    // A layer's signal is a getter that costs more than a refusal. It is read only after a long wait.
+    const signal = ticket && Object.hasOwn(ticket, 'signal') ? ticket.signal : undefined
     if (signal?.aborted) return Promise.reject(signal.reason)
     if (this.#tally.waiting >= MOST_WAITING) this.#makePlace(now)
     const { result, finish } = waiter<MaybePromise<Entry>>({
@@ -151,7 +150,7 @@ export class Scheduler {
       },
       aborted: () => this.#leave(line, waiting),
     })
-    const waiting: Waiting = { ticket, finish }
+    const waiting: Waiting = { ticket, since: now, finish }
     line.join(waiting, now)
     this.#tally.waiting++
     lane.spentMs = Math.max(lane.spentMs, this.#spentMs)
@@ -222,7 +221,7 @@ export class Scheduler {
       const line = lane.lines[lane.rank] as Line<Waiting>
       const waiting = line.oldest as Waiting
       this.#leave(line, waiting)
-      const signal = waiting.ticket?.signal
+      const signal = now - waiting.since > LONG_WAIT_MS ? waiting.ticket?.signal : undefined
       waiting.finish(signal?.aborted ? Promise.reject(signal.reason) : this.#start(lane, line, now))
       await microtasks()
       now = this.#clock.now()

@@ -24,7 +24,7 @@ export function queueingCrowd(runs: readonly Run[], running: number, now: number
   }
 
   for (const { slowFrom, lateFrom, lateMs } of slowdowns(0, SHORTEST_HORIZON_MS)) {
-    const { crowd } = runs[slowFrom] as Run
+    const crowd = Math.max(...runs.slice(Math.max(0, slowFrom - 8), slowFrom + 1).map((run) => run.crowd))
     if (running < 1.5 * crowd + LEAST_LATE) continue
     if (surged(runs, Math.max(startOf(slowFrom), startOf(lateFrom) - lateMs), lateMs)) return crowd
     const [second] = slowdowns(lateFrom, lateMs)
@@ -48,7 +48,8 @@ function surged(runs: readonly Run[], at: number, spanMs: number): boolean {
   const oldest = runs[0] as Run
   const forgotten = oldest.crowd > 0 && oldest.startedAt > at - spanMs
   const until = (time: number): number => runs.findLastIndex((run) => run.startedAt < time)
-  const before = until(at) - until(at - spanMs)
+  // One span can be quiet by chance.
+  const before = Math.max(until(at) - until(at - spanMs), (until(at) - until(at - 4 * spanMs)) / 4)
   const after = until(at + spanMs) - until(at)
   return !forgotten && after > 1.5 * before + 3 * Math.sqrt(before + 4)
 }

@@ -17,6 +17,8 @@ import { Window } from './window.js'
 
 /** A probe runs at this share of the knee. */
 const PROBE_DEPTH = 0.7
+/** If the knee turns out to be this near the crowd that was held, nothing was queueing. */
+const FALSE_ALARM = 0.8
 /** A route that has refused nobody for this long loses its limit. */
 const CALM_MS = 5000
 /** A route that has refused anyone this lately is taken to be shedding still. */
@@ -37,6 +39,7 @@ export class RouteLimit implements Prober {
   /** Requests per millisecond with the bottleneck full, which a probe has to stay below. */
   #fullThroughput = 0
   #draining = false
+  #heldAt = 0
   #nextStartAt = -Infinity
   #shedAt = -Infinity
   #claim = { value: 1, at: -Infinity }
@@ -94,6 +97,7 @@ export class RouteLimit implements Prober {
     if (!this.#hold || !this.#window.limited) return
     const { crowd } = this.#hold
     this.#hold = undefined
+    this.#heldAt = this.limit
     this.#rounds.call(now)
     this.#rounds.members.add(this)
     this.#fullThroughput = this.#window.throughput(now)
@@ -155,9 +159,13 @@ export class RouteLimit implements Prober {
   }
 
   #settle(baseline: Baseline, now: number): void {
+    const knee = this.#fullThroughput * baseline.meanMs
+    if (!this.#steering && knee > FALSE_ALARM * this.#heldAt) {
+      this.#open()
+      return
+    }
     // After a slowdown the old throughput would put the knee far too high.
-    const most = this.#steering ? 2 * (this.limit + 1) : Infinity
-    this.#steering = new Steering(baseline, Math.min(most, this.#fullThroughput * baseline.meanMs), now)
+    this.#steering = new Steering(baseline, this.#steering ? Math.min(knee, 2 * (this.limit + 1)) : knee, now)
     this.#probe = undefined
     this.limit = this.#steering.limit
     this.#window = new Window(now)

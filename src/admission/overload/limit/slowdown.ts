@@ -41,37 +41,44 @@ export function findSlowdown(
 ): Slowdown | undefined {
   const lateMs = lateAfterMs(horizonMs)
   const end = runs.findLastIndex((run) => now - run.startedAt > lateMs) + 1
-  const late = changePoint(runs, from, end, lateMs)
-  const after = { hits: late.hitsAfter, tries: end - late.index }
-  if (after.hits < LEAST_LATE || end - late.lastHit > 1 + (4 * after.tries) / after.hits) return undefined
-  const slow = changePoint(runs, from, end, horizonMs, late.index)
-  const before = { hits: slow.hitsBefore, tries: slow.index - from }
-  const together = { hits: before.hits + after.hits, tries: before.tries + after.tries }
-  const evidence = logLikelihood(before) + logLikelihood(after) - logLikelihood(together)
-  const proved = evidence > SIGNIFICANT && odds(after) > LEAST_ODDS_RATIO * odds(before)
-  return proved ? { slowFrom: slow.index, lateFrom: late.index } : undefined
+  let late = split(runs, from, end, lateMs)
+  if (late.after.hits < LEAST_LATE) return undefined
+  // A change near the end of a long log is at first placed too early.
+  for (;;) {
+    const closer = split(runs, late.index, end, lateMs)
+    if (evidence(closer.before, closer.after) < SIGNIFICANT / 3) break
+    late = closer
+  }
+  const { after } = late
+  const lasts = end - late.lastHit <= 1 + (4 * after.tries) / after.hits
+  if (after.hits < LEAST_LATE || !lasts) return undefined
+  const { before, index } = split(runs, from, end, horizonMs, late.index)
+  const proved = evidence(before, after) > SIGNIFICANT && odds(after) > LEAST_ODDS_RATIO * odds(before)
+  return proved ? { slowFrom: index, lateFrom: late.index } : undefined
 }
 
-/** Where, at `latest`, the count of runs longer than `ms` is furthest behind an even spread of them. */
-function changePoint(runs: readonly Run[], from: number, end: number, ms: number, latest = end) {
+/** Splits where, at `latest`, the count of runs longer than `ms` is furthest behind an even spread of them. */
+function split(runs: readonly Run[], from: number, end: number, ms: number, latest = end) {
   let total = 0
   let lastHit = from
-  for (let index = from; index < end; index++) {
-    if ((runs[index] as Run).tookMs <= ms) continue
+  for (let at = from; at < end; at++) {
+    if ((runs[at] as Run).tookMs <= ms) continue
     total++
-    lastHit = index
+    lastHit = at
   }
-  const point = { index: from, hitsBefore: 0 }
-  for (let index = from, hits = 0, furthest = 0; index < end && index <= latest; index++) {
-    const behind = (total * (index - from)) / (end - from) - hits
+  let index = from
+  let hitsBefore = 0
+  for (let at = from, hits = 0, furthest = 0; at < end && at <= latest; at++) {
+    const behind = (total * (at - from)) / (end - from) - hits
     if (behind > furthest) {
       furthest = behind
-      point.index = index
-      point.hitsBefore = hits
+      index = at
+      hitsBefore = hits
     }
-    if ((runs[index] as Run).tookMs > ms) hits++
+    if ((runs[at] as Run).tookMs > ms) hits++
   }
-  return { ...point, hitsAfter: total - point.hitsBefore, lastHit }
+  const before = { hits: hitsBefore, tries: index - from }
+  return { index, lastHit, before, after: { hits: total - hitsBefore, tries: end - index } }
 }
 
 interface Share {
@@ -81,6 +88,13 @@ interface Share {
 
 function odds({ hits, tries }: Share): number {
   return (hits + 0.5) / (tries - hits + 0.5)
+}
+
+/** The log of how much likelier the hits are with a chance for each share than with one chance for both. */
+function evidence(a: Share, b: Share): number {
+  return (
+    logLikelihood(a) + logLikelihood(b) - logLikelihood({ hits: a.hits + b.hits, tries: a.tries + b.tries })
+  )
 }
 
 /** Of the hits, at the chance that fits them best. */
