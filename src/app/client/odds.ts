@@ -5,9 +5,8 @@ import { find, onPress, setEnabled, setText } from './dom.js'
 import { explain } from './explain.js'
 import { counted, whole } from './format.js'
 import { notice } from './notice.js'
-import { inHand } from './seat.js'
 import { callAsGuest } from './session.js'
-import { resultOnShow } from './story.js'
+import { inHand, resultOnShow } from './story.js'
 
 function questionAt(table: TableView): Required<EquityQuestion> | undefined {
   const seat = table.you && table.seats[table.you.seat]

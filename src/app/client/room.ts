@@ -31,6 +31,7 @@ export function room(events: { onLeave(): void; onTableClosed(): void }) {
   const log = handHistory()
   let connection: Connection | undefined
   let latest: TableView | undefined
+  let gap = false
 
   async function takeSeat() {
     const seat = await callAsGuest('POST /api/tables/:id/seats', { id: latest?.id })
@@ -53,8 +54,9 @@ export function room(events: { onLeave(): void; onTableClosed(): void }) {
     draw(message.table)
     moves.render(message.table)
     chances.render(message.table)
-    log.add(story(latest, message.table))
+    log.add(story(latest, message.table, { gap }))
     latest = message.table
+    gap = false
   }
 
   function freeze() {
@@ -84,6 +86,7 @@ export function room(events: { onLeave(): void; onTableClosed(): void }) {
         onMessage,
         onTableClosed: events.onTableClosed,
         onWaiting(waitMs, failure) {
+          gap = true
           freeze()
           const message = failure
             ? explain(failure)

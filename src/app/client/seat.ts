@@ -4,7 +4,7 @@ import { type Card, SEATS, type SeatView, type TableView } from '../protocol.js'
 import { chips, type Face, showCards } from './cards.js'
 import { element, setText } from './dom.js'
 import { whole } from './format.js'
-import { resultOnShow } from './story.js'
+import { inHand, resultOnShow } from './story.js'
 
 const URGENT_MS = 5000
 
@@ -25,9 +25,6 @@ const ACTION_TAGS: Record<NonNullable<SeatView['lastAction']>, string> = {
   'small-blind': 'Small blind',
   'big-blind': 'Big blind',
 }
-
-export const inHand = (seat: SeatView | null | undefined): boolean =>
-  seat?.status === 'playing' || seat?.status === 'all-in'
 
 function tagOf(seat: SeatView, rank: string | undefined, won: boolean): { text: string; tone?: string } {
   if (rank || won) return { text: rank?.split(',')[0] ?? 'Winner', tone: won ? 'bold' : undefined }

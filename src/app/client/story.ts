@@ -1,6 +1,6 @@
 /** The server sends states, not events. This tells what happened between two of them, in words. */
 
-import type { Card, HandResult, TableView } from '../protocol.js'
+import type { Card, HandResult, SeatView, TableView } from '../protocol.js'
 import { whole } from './format.js'
 
 export type Line = { kind: 'hand' | 'street' | 'move' | 'win'; text: string; cards?: Card[] }
@@ -13,6 +13,9 @@ const STREETS = [
 
 export const highestBet = (table: TableView): number => Math.max(...table.seats.map((seat) => seat?.bet ?? 0))
 
+export const inHand = (seat: SeatView | null | undefined): boolean =>
+  seat?.status === 'playing' || seat?.status === 'all-in'
+
 export const resultOnShow = ({ hand, lastResult }: TableView): HandResult | null =>
   hand && lastResult?.hand === hand.number ? lastResult : null
 
@@ -22,6 +25,14 @@ export function winnings({ pots }: HandResult): string[] {
     const names = new Intl.ListFormat('en').format(winners.map(({ name }) => name))
     const pot = pots.length === 1 ? '' : index === 0 ? 'the main pot, ' : 'a side pot, '
     return `${names} ${winners.length > 1 ? 'split' : 'wins'} ${pot}${whole(amount)}`
+  })
+}
+
+/** Those who gave up their seats while they held cards. */
+function leavers(before: TableView, after: TableView): string[] {
+  return before.seats.flatMap((was, index) => {
+    const now = after.seats[index]
+    return was && inHand(was) && (!now || now.status === 'waiting') ? [`${was.name} leaves`] : []
   })
 }
 
@@ -41,7 +52,8 @@ function move(before: TableView, after: TableView): string | undefined {
   return owed > 0 ? `${was.name} calls ${whole(owed)}${allIn(owed)}` : `${was.name} checks`
 }
 
-export function story(before: TableView | undefined, after: TableView): Line[] {
+/** With `gap`, states between the two may have been missed, so no move can be told from them. */
+export function story(before: TableView | undefined, after: TableView, { gap = false } = {}): Line[] {
   const { hand, you, lastResult } = after
   const lines: Line[] = []
   const sameHand = before?.hand && before.hand.number === hand?.number ? before : undefined
@@ -51,8 +63,12 @@ export function story(before: TableView | undefined, after: TableView): Line[] {
     const cards = you && after.seats[you.seat]?.cards
     if (cards) lines.push({ kind: 'move', text: 'You hold', cards })
   }
-  const moved = sameHand && move(sameHand, after)
-  if (moved) lines.push({ kind: 'move', text: moved })
+  if (sameHand) {
+    const left = leavers(sameHand, after)
+    // Someone's leaving can end the turn of another, who has then not moved.
+    const moved = gap || left.length > 0 ? undefined : move(sameHand, after)
+    for (const text of moved ? [moved] : left) lines.push({ kind: 'move', text })
+  }
 
   const seen = sameHand?.hand?.board.length ?? 0
   for (const { name, from, to } of STREETS) {

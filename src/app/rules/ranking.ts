@@ -19,7 +19,8 @@ export function rank(cards: Card[]): Ranking {
   return {
     score: five.reduce((score, { value }) => score * 14 + RANKS.indexOf(value) + 1, solved.rank),
     category: solved.rank,
-    description: solved.descr,
+    // A flush comes as "Flush, As High", with the letter of its suit.
+    description: solved.descr.replace(/[cdhs] High$/, ' High'),
     best: five.map(({ value, suit }) => `${value === '1' ? 'A' : value}${suit}` as Card),
   }
 }

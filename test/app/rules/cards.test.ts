@@ -35,6 +35,17 @@ test.each([
   }
 })
 
+test.each([
+  ['As 9s 7s 4s 2s Kd Kh', 'Flush, A High'],
+  ['Th 9h 8h 7h 6h 2c 2d', 'Straight Flush, 10 High'],
+  ['Ad 2d 3d 4d 5d Kc Qc', 'Straight Flush, 5 High'],
+  ['Ad 2c 3d 4d 5d Kc Qc', 'Straight, 5 High'],
+  ['Ad Kd Qd Jd Td 2c 3c', 'Royal Flush'],
+  ['Ad Ac 9d 9c 5h 3s 2s', "Two Pair, A's & 9's"],
+])('%s is called "%s"', (cards, description) => {
+  expect(rank(cards.split(' ')).description).toBe(description)
+})
+
 test('a secure shuffle keeps every card once, and can put any card on top', () => {
   expect(draw(DECK, 52, secureRandom).toSorted()).toEqual(DECK.toSorted())
   expect(new Set(Array.from({ length: 3000 }, () => draw(DECK, 1, secureRandom)[0])).size).toBe(52)
