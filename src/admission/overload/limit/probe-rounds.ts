@@ -11,6 +11,7 @@ export interface Prober {
 }
 
 export class ProbeRounds {
+  /** The routes that have a limit. */
   readonly members = new Set<Prober>()
   #calledAt = -Infinity
 

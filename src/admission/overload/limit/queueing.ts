@@ -11,8 +11,15 @@ import { findSlowdown, LEAST_LATE, lateAfterMs, type Run, type Slowdown } from '
 const SHORTEST_HORIZON_MS = 10
 const HORIZON_STEP = 1.25
 
-/** The crowd at which requests began to queue, or undefined. `runs` is in order of start. */
-export function queueingCrowd(runs: readonly Run[], running: number, now: number): number | undefined {
+/** How things stood when requests began to queue. */
+export interface Onset {
+  crowd: number
+  /** The mean latency until then. */
+  usualMs: number
+}
+
+/** `runs` is in order of start. */
+export function findQueue(runs: readonly Run[], running: number, now: number): Onset | undefined {
   const longestMs = ageOfStragglers(runs, now)
   const startOf = (index: number): number => (runs[index] as Run).startedAt
 
@@ -26,14 +33,20 @@ export function queueingCrowd(runs: readonly Run[], running: number, now: number
   for (const { slowFrom, lateFrom, lateMs } of slowdowns(0, SHORTEST_HORIZON_MS)) {
     const crowd = Math.max(...runs.slice(Math.max(0, slowFrom - 8), slowFrom + 1).map((run) => run.crowd))
     if (running < 1.5 * crowd + LEAST_LATE) continue
-    if (surged(runs, Math.max(startOf(slowFrom), startOf(lateFrom) - lateMs), lateMs)) return crowd
+    const onset = { crowd, usualMs: meanLatencyMs(runs.slice(0, slowFrom)) }
+    if (surged(runs, Math.max(startOf(slowFrom), startOf(lateFrom) - lateMs), lateMs)) return onset
     const [second] = slowdowns(lateFrom, lateMs)
     if (!second) continue
-    if (startOf(second.slowFrom) - startOf(lateFrom) < second.lateMs) return crowd
+    if (startOf(second.slowFrom) - startOf(lateFrom) < second.lateMs) return onset
     const [third] = slowdowns(second.lateFrom, second.lateMs)
-    if (third) return crowd
+    if (third) return onset
   }
   return undefined
+}
+
+function meanLatencyMs(runs: readonly Run[]): number {
+  const ended = runs.filter((run) => run.tookMs < Infinity)
+  return ended.reduce((sum, run) => sum + run.tookMs, 0) / ended.length
 }
 
 /** The age that LEAST_LATE running requests have reached. */

@@ -1,7 +1,7 @@
 // A route's recent requests, in order of start. It is bounded, and searched for a queue only when the crowd
 // has grown or some time has passed, so that a healthy route pays next to nothing.
 
-import { queueingCrowd } from './queueing.js'
+import { findQueue, type Onset } from './queueing.js'
 import { LEAST_LATE, type Run } from './slowdown.js'
 
 const LENGTH = { least: 1024, most: 8192 }
@@ -12,23 +12,23 @@ export class RunLog {
   #trimAtLength = 2 * LENGTH.least
   #searchedAt = -Infinity
   #leastRunning = 0
-  #crowd: number | undefined
+  #onset: Onset | undefined
 
   add(run: Run): void {
     if (this.#runs.push(run) >= this.#trimAtLength) this.#trim()
   }
 
-  /** The crowd at which requests began to queue, as of the latest search; undefined if they do not. */
-  queueingCrowd(running: number, now: number): number | undefined {
+  /** The onset of a queue, as of the latest search; undefined if there is none. */
+  findQueue(running: number, now: number): Onset | undefined {
     this.#leastRunning = Math.min(this.#leastRunning, running)
     if (running <= LEAST_LATE) return undefined
     const { least, most } = SEARCH_EVERY_MS
     if (now - this.#searchedAt >= (running > 1.1 * this.#leastRunning ? least : most)) {
       this.#searchedAt = now
       this.#leastRunning = running
-      this.#crowd = queueingCrowd(this.#runs, running, now)
+      this.#onset = findQueue(this.#runs, running, now)
     }
-    return this.#crowd
+    return this.#onset
   }
 
   /** Keeps all since the oldest request still running, and many more before it to compare with. */

@@ -5,6 +5,7 @@
 //
 // and while no queue shows at all, it grows by a step that doubles.
 
+import type { Guess } from './calibration.js'
 import type { Baseline } from './probe.js'
 import type { Window } from './window.js'
 
@@ -32,9 +33,12 @@ export class Steering {
     this.limit = Math.max(1, this.throughput * (baseline.meanMs + baseline.slackMs))
   }
 
-  /** A dependency that slows down loses throughput but keeps its knee. */
-  get knee(): number {
-    return Math.min(this.limit, Math.max(this.throughput, this.#first.throughput) * this.#baseline.meanMs)
+  /** Where the next calibration starts. A dependency that slows down loses throughput but keeps its knee. */
+  get guess(): Guess {
+    const { throughput } = this
+    const unloadedMs = this.#baseline.meanMs
+    const knee = Math.min(this.limit, Math.max(throughput, this.#first.throughput) * unloadedMs)
+    return { knee, unloadedMs, throughput }
   }
 
   get spread(): number {
