@@ -1,4 +1,4 @@
-// `hono-spillway/workers`: limits that hold across isolates. It loads only on Cloudflare Workers.
+// `hono-spillway/workers`: limits that hold across isolates.
 
 export {
   type DurableObjectStoreOptions,

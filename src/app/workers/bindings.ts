@@ -3,7 +3,7 @@
 import { env as untyped } from 'cloudflare:workers'
 import type { DurableObjectNamespace } from '@cloudflare/workers-types'
 import { fromEnv, slots } from 'hono-spillway'
-import { durableObjectStore } from 'hono-spillway/workers'
+import { durableObjectStore, type SpillwayObject } from 'hono-spillway/workers'
 import { readBounds } from '../server/bounds.js'
 import type { Env } from '../server/settings.js'
 import type { LobbyObject } from './lobby-object.js'
@@ -12,7 +12,7 @@ import type { TableObject } from './table-object.js'
 export const env = untyped as Env & {
   ASSETS: { fetch: typeof fetch }
   LOBBY: DurableObjectNamespace<LobbyObject>
-  SPILLWAY: DurableObjectNamespace
+  SPILLWAY: DurableObjectNamespace<SpillwayObject>
   TABLES: DurableObjectNamespace<TableObject>
 }
 

@@ -3,9 +3,6 @@
 // When it breaks: an object that is unreachable or slower than `timeoutMs` is answered for by `onFailure`, and
 // the keys on other objects are not affected.
 
-// biome-ignore lint/suspicious/noTsIgnore: the module has types only where Cloudflare's are loaded
-// @ts-ignore
-import { waitUntil } from 'cloudflare:workers'
 import { systemClock } from '../../clock.js'
 import { checker } from '../../options.js'
 import { FAILOVER_OPTIONS, type FailoverOptions, failover } from '../failover.js'
@@ -21,8 +18,12 @@ export interface DurableObjectStoreOptions extends FailoverOptions {
   timeoutMs?: number | undefined
 }
 
+/** A store made anew for each request would forget an outage, and its `local` limit would admit everyone. */
+const made = new WeakMap<ObjectNamespace, Map<string, { options: FailoverOptions; store: Store }>>()
+
 /**
- * Keeps rates, quotas and slots in Durable Objects. It can be made at module scope.
+ * Keeps rates, quotas and slots in Durable Objects. It can be made at module scope or in a handler: the same
+ * namespace and options give the same store.
  *
  * @example
  * import { env } from 'cloudflare:workers'
@@ -39,6 +40,12 @@ export function durableObjectStore(
     check.fail('namespace', namespace, 'a Durable Object binding whose class_name is "SpillwayObject"')
   }
   check.known(options, FAILOVER_OPTIONS)
-  const objects = new Objects(namespace, options.clock ?? systemClock, (work) => waitUntil(work))
-  return failover('durableObjectStore', objects, { ...options, timeoutMs: options.timeoutMs ?? 1000 })
+  const terms = { ...options, timeoutMs: options.timeoutMs ?? 1000 }
+  const kind = `${terms.timeoutMs} ${terms.onFailure}`
+  const stores = made.get(namespace)
+  const last = stores?.get(kind)
+  if (last && FAILOVER_OPTIONS.every((name) => last.options[name] === terms[name])) return last.store
+  const store = failover('durableObjectStore', new Objects(namespace, terms.clock ?? systemClock), terms)
+  made.set(namespace, new Map(stores).set(kind, { options: terms, store }))
+  return store
 }

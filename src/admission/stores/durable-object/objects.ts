@@ -9,7 +9,7 @@ import type { Verdict } from '../../algorithms/decide.js'
 import type { Clock } from '../../clock.js'
 import type { Call, Remote } from '../failover.js'
 import type { Account, Charge, Lease, Pool } from '../store.js'
-import type { ObjectNamespace } from './platform.js'
+import { keepAlive, type ObjectNamespace } from './platform.js'
 import { type Answers, ORDERS_URL, type Order, TOO_LATE } from './wire.js'
 
 /** This and the hash are part of the stored format: a change to either would lose every budget. */
@@ -26,8 +26,6 @@ export class Objects implements Remote {
   constructor(
     readonly namespace: ObjectNamespace,
     readonly clock: Clock,
-    /** Keeps the present request alive until the work has ended, even if nobody awaits it. */
-    readonly waitUntil: (work: Promise<unknown>) => void,
   ) {}
 
   /** The object's name. A gate's slots are all in one, since `max` needs a single count. */
@@ -71,7 +69,7 @@ export class Objects implements Remote {
     call?: Call,
   ): Promise<Answers[O['op']]> {
     const answer = this.#exchange(this.partOf(name, key), order, call)
-    this.waitUntil(answer.catch(() => {}))
+    void keepAlive(answer.catch(() => {}))
     return answer as Promise<Answers[O['op']]>
   }
 

@@ -50,6 +50,8 @@ function carryOut(tables: Tables, order: Order, nowMs: number): Answers[Order['o
  * export { SpillwayObject } from 'hono-spillway/workers'
  */
 export class SpillwayObject {
+  /** Only a type, which `DurableObjectNamespace<SpillwayObject>` asks for. */
+  declare readonly __DURABLE_OBJECT_BRAND: never
   readonly #storage: ObjectStorage
   #tables: Tables | undefined
   /** When the first thing ends that was written since the alarm was last looked at. */
