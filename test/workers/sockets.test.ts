@@ -64,6 +64,15 @@ describe.each(['2025-09-01', '2026-04-20'])(
   },
 )
 
+test('a close whose code may not be passed on still reaches the handler', async () => {
+  const worker = await start(script, { durableObjects })
+  const socket = await connect(worker, 'pair/local')
+  // A masked close frame with the reserved code 1004, which `ws` would refuse to send.
+  socket._socket.write(Uint8Array.of(0x88, 0x82, 0, 0, 0, 0, 1004 >> 8, 1004 & 0xff))
+  await eventually(() => worker.json('/closes')).toEqual([1011])
+  expect(await worker.stats('local')).toMatchObject({ active: 0 })
+})
+
 test('a request that is not upgraded holds no socket slot', async () => {
   const worker = await start(script, { durableObjects })
   expect(await worker.status('/socket/pair/local')).toBe(426)

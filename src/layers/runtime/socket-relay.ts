@@ -14,15 +14,14 @@ declare const WebSocketPair: new () => { 0: WorkersSocket; 1: WorkersSocket }
 
 const NO_CODE = 1005
 const INTERNAL_ERROR = 1011
-/** These report that a connection broke, and may not be sent. */
-const BROKEN = [1006, 1015]
 
 function close(socket: WorkersSocket, code: number, reason: string): void {
   try {
     if (code === NO_CODE) socket.close()
-    else socket.close(BROKEN.includes(code) ? INTERNAL_ERROR : code, reason)
+    else socket.close(code, reason)
   } catch {
-    // It has closed already.
+    // Either it has closed already, or the code is one that can be heard but not sent, as a broken line's is.
+    if (code !== INTERNAL_ERROR) close(socket, INTERNAL_ERROR, '')
   }
 }
 
