@@ -10,6 +10,7 @@ import { type Clock, systemClock } from './clock.js'
 import { HeldPermit } from './entry.js'
 import type { Entry, Gate, Outcome, Stats, Ticket } from './gate.js'
 import { checker } from './options.js'
+import { DEFAULT_LEASE_MS, rollCall } from './roll-call.js'
 import { Tally } from './tally.js'
 
 export interface BreakerOptions {
@@ -51,6 +52,7 @@ export function breaker(options: BreakerOptions = {}): Breaker {
   check.duration('trialMs', trialMs, { endless: true })
 
   const tally = new Tally(name)
+  const roll = rollCall(clock)
   let failedInARow = 0
   /** When the cool-down ends. Undefined while the circuit is closed. */
   let openUntil: number | undefined
@@ -78,9 +80,11 @@ export function breaker(options: BreakerOptions = {}): Breaker {
 
   function admit(hear?: (outcome: Outcome) => void): Entry {
     const admittedIn = era
+    roll?.check()
+    const member = roll?.member().watch(DEFAULT_LEASE_MS, (change) => tally.leave(-change))
     tally.hold()
     return new HeldPermit((outcome) => {
-      tally.leave()
+      if (member?.leave() ?? true) tally.leave()
       if (era === admittedIn) hear?.(outcome)
     })
   }
@@ -101,9 +105,10 @@ export function breaker(options: BreakerOptions = {}): Breaker {
       trialUntil = now + trialMs
       return admit(hearTrial)
     },
-    stats: () => ({
-      ...tally.stats(),
-      state: openUntil === undefined ? 'closed' : clock.now() < openUntil ? 'open' : 'half-open',
-    }),
+    stats() {
+      roll?.check()
+      const state = openUntil === undefined ? 'closed' : clock.now() < openUntil ? 'open' : 'half-open'
+      return { ...tally.stats(), state }
+    },
   }
 }

@@ -133,9 +133,19 @@ export class RollCall {
   }
 }
 
+const FLAG = 'handle_cross_request_promise_resolution'
+let hasWarned = false
+
 /** Undefined wherever `finally` can be relied on. */
 export function rollCall(clock: Clock): RollCall | undefined {
-  return ON_WORKERS ? new RollCall(clock) : undefined
+  if (!ON_WORKERS) return undefined
+  // Without the flag a continuation runs in the request that asks, so the dead answer too.
+  const { Cloudflare } = globalThis as { Cloudflare?: { compatibilityFlags?: Record<string, boolean> } }
+  if (Cloudflare?.compatibilityFlags?.[FLAG] === false && !hasWarned) {
+    hasWarned = true
+    console.warn(`hono-spillway: a request that dies will keep its slot; set the compatibility flag ${FLAG}`)
+  }
+  return new RollCall(clock)
 }
 
 /** The member that a permit ends with. One that is to outlive its request must `leave` the roll. */

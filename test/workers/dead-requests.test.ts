@@ -175,7 +175,7 @@ describe('waiters', () => {
   })
 })
 
-test("a breaker's trial that dies is replaced after trialMs", async () => {
+test("a breaker's trial that dies is replaced after trialMs, and stops counting as active", async () => {
   const worker = await start(script)
   await worker.status('/fail')
   await worker.json('/skip/3600000')
@@ -184,4 +184,11 @@ test("a breaker's trial that dies is replaced after trialMs", async () => {
   await worker.json('/skip/3600000')
   expect(await worker.status('/admit/circuit')).toBe(200)
   expect(await worker.stats('circuit')).toMatchObject({ state: 'closed' })
+  await eventually(() => worker.stats('circuit')).toMatchObject({ active: 0 })
+})
+
+test('a Worker in which the dead would answer the roll call is warned, once', async () => {
+  const worker = await start(script, { compatibilityFlags: ['no_handle_cross_request_promise_resolution'] })
+  expect(await worker.status('/admit/one')).toBe(200)
+  await eventually(() => worker.output.join('').match(/will keep its slot/g)).toHaveLength(1)
 })
