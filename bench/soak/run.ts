@@ -18,8 +18,11 @@ import type { Reading } from './probe.js'
 type Check = [what: string, found: string, ok: boolean]
 type Redis = Awaited<ReturnType<typeof startRedis>>
 
-/** Caches and the compiler's notes still grow a little after the warm-up. */
-const MOST_GROWTH_BYTES = 1_000_000
+/**
+ * Room for what is bounded and still filling after the warm-up: the overload gate's log of each route's recent
+ * requests, and the keys counted while Redis is away. In ten minutes it is about 330 bytes a visit.
+ */
+const MOST_GROWTH_BYTES = 2_000_000
 /** A busy machine may make the server shed a visit, which is no fault. */
 const LEAST_SHARE_MET = 0.9
 const OUTAGE_MS = 3000
