@@ -7,15 +7,19 @@
 //
 // Intake: libuv accepts one connection per turn, so a busy loop can look punctual while its accept queue
 // overflows. Now and then all starts pause until two turns in a row bring no new connection.
+// Trifling work, which costs no more to do than to refuse, goes on regardless.
 
 import { type Clock, systemClock } from '../clock.js'
 
 const TURN_MS = 8
+/** Past this, not even trifling work may keep the sockets waiting. */
+export const LONG_TURN_MS = 40
 /** The most idle time that can be saved up and then promised at once: little while requests are being refused. */
 const CREDIT_MS = { refusing: 10, otherwise: 48 }
 const REFUSING_LASTS_MS = 500
 /** A debt this small is overlooked, since no timer could wait for it. */
 const GRACE_MS = 1
+const LOOK_AGAIN_MS = 1
 /** A new connection takes two turns to become a request. */
 const QUIET_TURNS = 2
 const LONGEST_INTAKE_MS = 50
@@ -29,10 +33,12 @@ const IDLE_TURN_MS = 0.5
 const immediate = globalThis.setImmediate
 
 export class EventLoop {
+  readonly #clock: Clock
   readonly #later: (callback: () => void) => unknown
   readonly #nextTurn: () => void
   /** While true a callback is due in every turn, so the loop cannot sleep and elapsed time is CPU time. */
   #watching = false
+  #lookingAgain = false
   #turnBeganAt = 0
   #touchedAt = 0
   #spentMs = 0
@@ -47,6 +53,7 @@ export class EventLoop {
 
   /** `onTurn` is called once in each watched turn, after the sockets have been read, and says whether it started work. */
   constructor(clock: Clock, onTurn: (now: number) => boolean) {
+    this.#clock = clock
     const endTurn = (): void => {
       const now = clock.now()
       this.#endTurn(now)
@@ -59,7 +66,21 @@ export class EventLoop {
     this.#nextTurn = () => this.#later(endTurn)
   }
 
-  /** Resolves once the sockets have been read. */
+  /** Has another turn watched soon, even if nothing else happens. */
+  lookAgain(): void {
+    if (this.#lookingAgain) return
+    this.#lookingAgain = true
+    this.#clock.after(LOOK_AGAIN_MS, () => {
+      this.#lookingAgain = false
+      this.touch(this.#clock.now())
+    })
+  }
+
+  /**
+   * Resolves once the sockets have been read. Node runs timers for as long as any is due, by a clock that each
+   * answer and each new timer brings up to date. Handlers that compute after a timer would so run on until none
+   * is left, and the CPU would then idle for a whole await. If their answers wait for this, they overlap instead.
+   */
   afterPoll(): Promise<void> {
     return new Promise((resolve) => this.#later(resolve))
   }
@@ -89,13 +110,14 @@ export class EventLoop {
   }
 
   /** Whether a request that has waited may start. */
-  hasRoom(now: number): boolean {
-    return !this.#intake && this.#spentMs < TURN_MS && this.#promisedUntil - now < GRACE_MS
+  hasRoom(trifling: boolean, now: number): boolean {
+    const fits = trifling ? this.#spentMs < LONG_TURN_MS : !this.#intake && this.#spentMs < TURN_MS
+    return fits && this.#promisedUntil - now < GRACE_MS
   }
 
   /** Whether a request may start as it arrives. Nobody times those, so the turn's age stands in. */
   hasRoomAtOnce(now: number): boolean {
-    return this.turnAgeMs(now) < TURN_MS && this.hasRoom(now)
+    return this.turnAgeMs(now) < TURN_MS && this.hasRoom(false, now)
   }
 
   turnAgeMs(now: number): number {

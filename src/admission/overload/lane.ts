@@ -2,6 +2,7 @@
 // a line for each rank, best first: by priority, and within a priority keys inside their share before keys over it.
 
 import type { Ticket } from '../gate.js'
+import { CpuCost } from './cpu-cost.js'
 import type { ProbeRounds } from './limit/probe-rounds.js'
 import { RouteLimit } from './limit/route-limit.js'
 import { Line } from './line.js'
@@ -14,8 +15,7 @@ const CLAIMS = [2, 1.5, 1, 0.75, 0.5, 0.5]
 export class Lane<T> {
   readonly limit: RouteLimit
   readonly lines = CLAIMS.map(() => new Line<T>())
-  /** The CPU that a request uses after its last await. */
-  tailMs = 0
+  readonly cost = new CpuCost()
   /** The CPU charged to this route. Among equal ranks the route that has had least goes first. */
   spentMs = 0
   #shares: Shares | undefined
@@ -50,24 +50,16 @@ export class Lane<T> {
     }
   }
 
-  /** One outlier is more likely a pause of the whole process than this route's doing, so it is clipped. */
-  measureTail(ms: number): void {
-    this.tailMs += (Math.min(ms, 4 * this.tailMs + 2) - this.tailMs) / 8
-  }
-
-  /** Hands `refuse` everyone who has waited too long, and says whether there was anyone. */
-  shedOverdue(now: number, refuse: (line: Line<T>, item: T) => void): boolean {
-    let any = false
+  /** Hands `refuse` everyone who has waited too long. */
+  shedOverdue(now: number, refuse: (line: Line<T>, item: T) => void): void {
     let outranked = false
     for (const line of this.lines) {
       while (line.overdue(now, this.limit.serviceMs, outranked)) {
         refuse(line, line.oldest as T)
         this.shed(line, now)
-        any = true
       }
       outranked ||= line.full
     }
-    return any
   }
 
   /** Notes a refusal from `line`. */

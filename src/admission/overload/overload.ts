@@ -1,7 +1,7 @@
 // The load shedder that needs no numbers. It admits everything until work queues up, on the event loop or
 // behind a route's dependency; then it keeps the bottleneck busy and refuses the rest quickly.
 //
-//   scheduler.ts    who starts next
+//   scheduler.ts    who starts next; those who wait are in waiting-room.ts
 //   event-loop.ts   when the loop can take more work, and when it must read its sockets first
 //   lane.ts         one route's lines, ranked by priority and by fair share (shares.ts)
 //   line.ts         whether those who wait are a burst to be served or a surplus to be refused
