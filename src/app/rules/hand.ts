@@ -42,6 +42,10 @@ export type Hand = {
   result: HandResult | null
 }
 
+/** Where the blinds sit. Heads-up the button posts the small one, and so acts first before the flop and last after it. */
+export const blindsOf = (players: readonly Entrant[]): [small: number, big: number] =>
+  players.length === 2 ? [1, 0] : [0, 1]
+
 /** Deals to two or more entrants with chips, given clockwise and ending with the button. */
 export function startHand(number: number, entrants: Entrant[], random: Random): Hand {
   const cards = draw(DECK, entrants.length * 2 + 5, random)
@@ -49,8 +53,7 @@ export function startHand(number: number, entrants: Entrant[], random: Random): 
   const players = entrants.map((entrant): Player => {
     return { ...entrant, ...fresh, cards: cards.splice(0, 2) as [Card, Card] }
   })
-  // Heads-up the button posts the small blind, and so acts first before the flop and last after it.
-  const [small, big] = players.length === 2 ? [1, 0] : [0, 1]
+  const [small, big] = blindsOf(players)
   const hand: Hand = {
     number,
     button: (players.at(-1) as Player).seat,

@@ -70,7 +70,8 @@ export const tableBody = body(v.object({ bots: v.optional(count(0, SEATS - 1), 3
 
 export const equityBody = body(
   v.pipe(
-    v.object(
+    // Strict, since a misspelt field would give the odds of another question.
+    v.strictObject(
       {
         hand: v.pipe(
           cards([2], 'must be a list of two cards'),
@@ -79,7 +80,7 @@ export const equityBody = body(
         board: v.optional(cards([0, 3, 4, 5], 'must be a list of 0, 3, 4 or 5 cards'), []),
         opponents: v.optional(count(1, SEATS - 1), 1),
       },
-      'is missing',
+      ({ expected }) => (expected === 'never' ? 'is not one of hand, board and opponents' : 'is missing'),
     ),
     v.forward(
       v.check(({ hand, board }) => !board.some((card) => hand.includes(card)), 'repeats a card of the hand'),

@@ -1,6 +1,7 @@
 // The demo's own failures, in the same shape as the library's refusals, so that a page handles one kind of error.
 
 import type { Context } from 'hono'
+import { requestSignal } from 'hono-spillway'
 import { PROBLEM_STATUS, type Problem } from '../protocol.js'
 
 const TITLES = {
@@ -27,7 +28,7 @@ export function problem(
 export const notFound = (c: Context): Response => problem(c, 'not_found', 'There is no such route.')
 
 export function onError(error: Error, c: Context): Response {
-  // An upload that its sender broke off is no fault of ours, and not worth a line in the log.
-  if (!c.req.raw.signal.aborted) console.error(error)
+  // An upload that its sender or the deadline broke off is not worth a line in the log.
+  if (!requestSignal(c).aborted) console.error(error)
   return problem(c, 'internal_error', 'Something went wrong on the server.')
 }

@@ -3,7 +3,7 @@
 
 import { BUY_IN, type Move, SEATS } from '../protocol.js'
 import { botMove } from '../rules/bot.js'
-import { actor, type Hand, legalMoves, type Player, play, startHand } from '../rules/hand.js'
+import { actor, blindsOf, type Hand, legalMoves, type Player, play, startHand } from '../rules/hand.js'
 import { isSittingOut, occupants, playerIn, type Seat, type Table, type World } from './state.js'
 import { potOf } from './view.js'
 
@@ -79,6 +79,7 @@ function moveFor(table: Table, hand: Hand, player: Player, { random }: World): M
 }
 
 function deal(table: Table, { now, random }: World): void {
+  const lastBigBlind = table.hand?.players[blindsOf(table.hand.players)[1]]?.id
   table.hand = null
   table.dueAt = null
   for (const seat of occupants(table)) {
@@ -91,12 +92,11 @@ function deal(table: Table, { now, random }: World): void {
     const occupant = table.seats[seat]
     return occupant?.dealtIn ? [{ id: occupant.id, name: occupant.name, seat, stack: occupant.stack }] : []
   })
-  // The first player after the old button takes it, and the button comes last.
-  const hand = startHand(
-    (table.lastResult?.hand ?? 0) + 1,
-    [...entrants.slice(1), ...entrants.slice(0, 1)],
-    random,
-  )
+  // The first player after the old button takes it, and the button comes last. But when a table shrinks to two,
+  // nobody posts the big blind twice running.
+  const isInOrder = entrants.length === 2 && entrants[1]?.id === lastBigBlind
+  const order = isInOrder ? entrants : [...entrants.slice(1), ...entrants.slice(0, 1)]
+  const hand = startHand((table.lastResult?.hand ?? 0) + 1, order, random)
   table.button = hand.button
   follow(table, hand, now)
 }

@@ -119,6 +119,17 @@ describe('seats', () => {
     expect(it.view(second).hand).toMatchObject({ number: 2, button: it.view(second).you.seat })
   })
 
+  test('nobody posts the big blind twice when three players become two', () => {
+    const it = host(0, ['ann', 'bob', 'cat'])
+    it.wake()
+    const bigBlind = () => it.view('').seats.find((seat) => seat?.lastAction === 'big-blind').name
+    const before = bigBlind()
+    it.command(it.acting(), { type: 'leave' })
+    it.act(it.acting(), { action: 'fold' })
+    it.wake()
+    expect([it.view('').hand.number, bigBlind() === before]).toEqual([2, false])
+  })
+
   test('only a player who has lost everything may rebuy', () => {
     const [it, first, second] = headsUp()
     it.act(first, { action: 'raise', to: 1000 })

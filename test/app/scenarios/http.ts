@@ -44,6 +44,7 @@ export const httpScenarios = [
         ['equity', { ...ACES, board: ['2c'] }, 'board'],
         ['equity', { ...ACES, board: ['As', '2c', '3c'] }, 'board'],
         ['equity', { ...ACES, opponents: 1e9 }, 'opponents'],
+        ['equity', { ...ACES, oponents: 4 }, 'oponents'],
       ]) {
         const reply = await guest.call('POST', `/api/${path}`, body)
         expect(reply.headers['content-type']).toBe('application/problem+json')
