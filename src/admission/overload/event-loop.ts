@@ -11,7 +11,7 @@
 
 import { type Clock, systemClock } from '../clock.js'
 
-const TURN_MS = 8
+const TURN_MS = 12
 /** Past this, not even trifling work may keep the sockets waiting. */
 export const LONG_TURN_MS = 40
 /** The most idle time that can be saved up and then promised at once: little while requests are being refused. */

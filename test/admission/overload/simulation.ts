@@ -2,6 +2,7 @@
 // that only moves the clock. The gate under test is the real one. The same seed gives the same run.
 
 import { watchfulOverload } from '../../../src/admission/overload/overload.js'
+import { LONGEST_WAIT_MS } from '../../../src/admission/overload/waiting-room.js'
 import { percentiles } from '../../../src/ladder/load/outcomes.js'
 import { poissonGapMs, seededRandom } from '../../../src/ladder/load/random.js'
 
@@ -29,7 +30,7 @@ class Machine {
     if (ms > 0) this.loopTime = this.time
     if (ms === 0) this.immediates.push(timer)
     // The gate's longest wait is tested on a manual clock; here it would only lengthen the list.
-    else if (ms !== 5000)
+    else if (ms !== LONGEST_WAIT_MS)
       this.timers.splice(this.timers.findLastIndex(({ at }) => at <= timer.at) + 1, 0, timer)
     return () => (timer.callback = undefined)
   }

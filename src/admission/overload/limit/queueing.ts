@@ -34,7 +34,8 @@ export function findQueue(runs: readonly Run[], running: number, now: number): O
     const crowd = Math.max(...runs.slice(Math.max(0, slowFrom - 8), slowFrom + 1).map((run) => run.crowd))
     if (running < 1.5 * crowd + LEAST_LATE) continue
     const onset = { crowd, usualMs: meanLatencyMs(runs.slice(0, slowFrom)) }
-    if (surged(runs, Math.max(startOf(slowFrom), startOf(lateFrom) - lateMs), lateMs)) return onset
+    const sudden = startOf(lateFrom) - startOf(slowFrom) < lateMs
+    if (sudden && surged(runs, startOf(slowFrom), lateMs)) return onset
     const [second] = slowdowns(lateFrom, lateMs)
     if (!second) continue
     if (startOf(second.slowFrom) - startOf(lateFrom) < second.lateMs) return onset

@@ -1,0 +1,97 @@
+import { AsyncLocalStorage } from 'node:async_hooks'
+import { getEventListeners } from 'node:events'
+import { overload } from 'hono-spillway'
+import { manualClock } from 'hono-spillway/testing'
+import { afterEach, expect, test, vi } from 'vitest'
+import { LONGEST_WAIT_MS, MOST_WAITING } from '../../../src/admission/overload/waiting-room.js'
+import { steppedClock } from './stepped-clock.js'
+
+afterEach(() => vi.unstubAllGlobals())
+
+/** A gate whose turn has already run for `ms`, so that whoever comes next must wait. */
+function busyGate(ms = 20) {
+  const clock = steppedClock()
+  const gate = overload({ clock })
+  gate.enter().release()
+  clock.compute(ms)
+  return { clock, gate }
+}
+
+test('with room, it answers synchronously, counts a permit once and leaves no timer', async () => {
+  const clock = manualClock()
+  const gate = overload({ clock })
+  const permit = gate.enter()
+  expect(gate.stats()).toMatchObject({ admitted: 1, active: 1 })
+  permit.release()
+  permit.release()
+  await clock.advance(10)
+  expect([gate.stats().active, clock.timers]).toEqual([0, 0])
+})
+
+test('those who wait start in the next turn, by priority and then in order', async () => {
+  const { clock, gate } = busyGate()
+  const started = []
+  for (const [index, priority] of ['sheddable', 'normal', undefined, 'critical'].entries()) {
+    gate.enter({ priority }).then(() => started.push(index))
+  }
+  expect(gate.stats().waiting).toBe(4)
+  await clock.turn(4)
+  expect(started).toEqual([3, 1, 2, 0])
+})
+
+test("a waiter that aborts rejects with the signal's reason and leaves no trace", async () => {
+  const { clock, gate } = busyGate()
+  const controller = new AbortController()
+  const entry = gate.enter({ signal: controller.signal })
+  controller.abort('gone')
+  await expect(entry).rejects.toBe('gone')
+  await expect(gate.enter({ signal: controller.signal })).rejects.toBe('gone')
+  await clock.turn(4)
+  expect(gate.stats()).toMatchObject({ admitted: 1, waiting: 0, active: 0 })
+  expect(getEventListeners(controller.signal, 'abort')).toEqual([])
+})
+
+test('a wait is bounded in time', async () => {
+  const { clock, gate } = busyGate()
+  const entry = gate.enter()
+  await clock.advance(LONGEST_WAIT_MS)
+  expect(await entry).toMatchObject({ ok: false, gate: 'overload', reason: 'server_busy' })
+  expect(gate.stats()).toMatchObject({ waiting: 0, timeouts: 1, refused: { server_busy: 1 } })
+})
+
+test('waiting is bounded in length, at the cost of the longest line', async () => {
+  const { gate } = busyGate()
+  const [oldest] = Array.from({ length: MOST_WAITING }, () => gate.enter({ route: 'flood' }))
+  expect(gate.enter({ route: 'other' })).toBeInstanceOf(Promise)
+  expect((await oldest).ok).toBe(false)
+  expect(gate.enter({ route: 'flood' }).ok).toBe(false)
+  expect(gate.stats().waiting).toBe(MOST_WAITING)
+})
+
+test('each waiter resumes in its own async context', async () => {
+  const { clock, gate } = busyGate()
+  const storage = new AsyncLocalStorage()
+  const seen = Promise.all(
+    [1, 2, 3].map((id) => storage.run(id, () => gate.enter().then(() => storage.getStore()))),
+  )
+  await clock.turn(4)
+  expect(await seen).toEqual([1, 2, 3])
+})
+
+test('a dry run never waits, and its refusals are counted apart', () => {
+  expect(busyGate(20).gate.enter({ dryRun: true }).ok).toBe(true)
+  const { gate } = busyGate(300)
+  expect(gate.enter({ dryRun: true }).ok).toBe(false)
+  expect([gate.stats().refused, gate.stats().wouldRefuse]).toEqual([{}, { server_busy: 1 }])
+})
+
+test('on Workers it admits everything', () => {
+  vi.stubGlobal('navigator', { userAgent: 'Cloudflare-Workers' })
+  const { gate } = busyGate(10_000)
+  expect(gate.enter().ok).toBe(true)
+})
+
+test('bad options throw at construction', () => {
+  expect(() => overload({ limit: 10 })).toThrow('overload: there is no option "limit"')
+  expect(() => overload({ name: '' })).toThrow('overload: name is ""')
+})

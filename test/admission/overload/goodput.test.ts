@@ -1,0 +1,67 @@
+import { describe, expect, test } from 'vitest'
+import { simulate } from './simulation.js'
+import { stream, WORKLOADS } from './workloads.js'
+
+describe('at five times capacity from the first request', () => {
+  test.each([
+    ['cpu', 0.85, 100],
+    ['heavy cpu', 0.9, 120],
+    ['cpu on new connections', 0.75, 100],
+    ['an await, then cpu', 0.85, 105],
+    ['a long await, then cpu', 0.85, 150],
+    ['cpu between awaits', 0.8, 150],
+    ['a pool', 0.95, 120],
+    ['a slow pool', 0.9, 400],
+    ['a pool with uneven work', 0.9, 200],
+    ['a pool behind a cache', 0.9, 150],
+  ])('%s keeps its goodput, and nobody times out', async (name, share, p99Ms) => {
+    const report = await simulate((machine) => ({ all: stream(machine, name, 5) }), { durationMs: 7000 })
+    const result = report('all', 4000)
+    expect(result.goodput / WORKLOADS[name].capacity).toBeGreaterThan(share)
+    expect(result.p99Ms).toBeLessThan(p99Ms)
+    expect(result.timedOut).toBe(0)
+  })
+
+  test.each(['cpu', 'cpu on new connections'])('%s does so too with no word of connections', async (name) => {
+    const report = await simulate((machine) => ({ all: stream(machine, name, 5) }), {
+      durationMs: 3000,
+      seesConnections: false,
+    })
+    expect(report().goodput / WORKLOADS[name].capacity).toBeGreaterThan(0.75)
+  })
+})
+
+test('a mild overload is found too, though its queue grows slowly', async () => {
+  const report = await simulate((machine) => ({ all: stream(machine, 'a pool', 1.2) }), { durationMs: 9000 })
+  expect(report().goodput).toBeGreaterThan(475)
+  expect(report().timedOut).toBe(0)
+})
+
+test.each([
+  [20, 60],
+  [20, 200],
+  [60, 20],
+])('the limit follows a pool whose calls go from %i ms to %i ms', async (beforeMs, afterMs) => {
+  const report = await simulate(
+    (machine) => {
+      const pool = machine.pool(10)
+      return { all: { rate: 1000, handle: () => pool(machine.time < 3000 ? beforeMs : afterMs) } }
+    },
+    { durationMs: 10_000 },
+  )
+  const { goodput, p99Ms } = report('all', 7000)
+  expect(goodput / (10_000 / afterMs)).toBeGreaterThan(0.9)
+  expect(p99Ms).toBeLessThan(2 * afterMs + 100)
+})
+
+test("routes that share a pool do not take each other's queue for their own latency", async () => {
+  const report = await simulate(
+    (machine) => {
+      const shared = stream(machine, 'a pool', 0.5)
+      return Object.fromEntries(['a', 'b', 'c', 'd', 'e'].map((name) => [name, shared]))
+    },
+    { durationMs: 30_000 },
+  )
+  expect(report('', 20_000).goodput).toBeGreaterThan(450)
+  expect(report('', 20_000).p99Ms).toBeLessThan(130)
+})

@@ -1,0 +1,42 @@
+// Handlers for the simulation, each with the requests a second it can serve.
+
+const pooled = (size, serviceMs) => (machine) => {
+  const pool = machine.pool(size)
+  return () => pool(serviceMs(machine))
+}
+
+/** A number is an await of that many milliseconds, and [ms] is that much CPU. */
+const steps =
+  (...parts) =>
+  (machine) =>
+  async () => {
+    for (const part of parts) {
+      if (Array.isArray(part)) machine.compute(part[0])
+      else await machine.sleep(part)
+    }
+  }
+
+export const WORKLOADS = {
+  cpu: { capacity: 490, handler: steps([2]) },
+  'heavy cpu': { capacity: 50, handler: steps([20]) },
+  'cpu on new connections': { capacity: 470, handler: steps([2]), fresh: true },
+  'an await, then cpu': { capacity: 490, handler: steps(5, [2]) },
+  'a long await, then cpu': { capacity: 490, handler: steps(50, [2]) },
+  'cpu between awaits': { capacity: 490, handler: steps(5, [2], 5) },
+  'a pool': { capacity: 500, handler: pooled(10, () => 20) },
+  'a slow pool': { capacity: 250, handler: pooled(50, () => 200) },
+  'a pool with uneven work': { capacity: 500, handler: pooled(10, (machine) => machine.exponential(20)) },
+  'a pool behind a cache': {
+    capacity: 500,
+    handler(machine) {
+      const pool = machine.pool(3)
+      return () => (machine.random() < 0.7 ? machine.sleep(1) : pool(20))
+    },
+  },
+}
+
+/** One stream of a workload, at `load` times its capacity. `load` may be a function of the time. */
+export function stream(machine, name, load) {
+  const { capacity, handler, fresh } = WORKLOADS[name]
+  return { rate: (time) => capacity * (load.call ? load(time) : load), handle: handler(machine), fresh }
+}
