@@ -67,8 +67,9 @@ export class RouteLimit implements Prober {
     const run = this.#running.start(now)
     if (this.#calibration) this.#calibration.probe.start(run)
     else if (!this.#steering) this.#log.add(run)
-    if (this.#steering) {
-      const gapMs = this.serviceMs / Math.ceil(this.limit) / SPREAD.haste
+    const unloadedMs = this.#steering?.unloadedMs ?? this.#calibration?.guess.unloadedMs
+    if (unloadedMs) {
+      const gapMs = unloadedMs / Math.ceil(this.limit) / SPREAD.haste
       this.#nextStartAt = Math.max(this.#nextStartAt, now) + gapMs
     }
     return run

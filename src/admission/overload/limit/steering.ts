@@ -49,7 +49,8 @@ export class Steering {
     const { meanMs: baseMs, slackMs } = this.#baseline
     const { meanMs } = window
     const targetMs = baseMs + claim * slackMs
-    const weight = Math.min(1, (now - window.since) / (THROUGHPUT_MEMORY_MS * (1 + this.spread)))
+    const memoryMs = THROUGHPUT_MEMORY_MS * (1 + this.spread) + 2 * baseMs
+    const weight = Math.min(1, (now - window.since) / memoryMs)
     this.throughput += (window.throughput(now) - this.throughput) * weight
     this.unloadedMs = Math.min(baseMs, meanMs)
     this.#highWindows = meanMs > targetMs + slackMs / 2 ? this.#highWindows + 1 : 0
