@@ -96,7 +96,7 @@ export const CHECKS: Record<string, Check> = {
     const result = await offer(server, `/${name}`, {
       ratePerSecond: 5 * perSecond,
       requests,
-      durationMs: 4000,
+      durationMs: 6000,
     })
     const { critical = result, normal = result, sheddable = result } = result.classes
     const finding = mostServed(`${name} at 5x: critical traffic of 0.6x`, critical)
@@ -113,7 +113,7 @@ export const CHECKS: Record<string, Check> = {
     const result = await offer(server, `/${name}`, {
       ratePerSecond: 5 * perSecond,
       requests,
-      durationMs: 4000,
+      durationMs: 6000,
     })
     return mostServed(`${name} at 5x: thirty tenants with 0.6x between them`, result.classes.small ?? result)
   }),

@@ -9,7 +9,7 @@
 
 const INTERVAL_MS = 100
 const RECORDS = 3
-/** A line this long is judged sooner, before it has tied up every client's connections. */
+/** A line this long, of which under a third gets served, is judged sooner: before it has tied up every client's connections. */
 const FLOOD = { length: 256, intervalMs: 25 }
 /** Random arrivals at 80% of capacity make a longer line for about one request in a thousand. */
 const CHANCE_LENGTH = 24
@@ -26,6 +26,7 @@ export class Line<T> {
   readonly #joinedAt = new Map<T, number>()
   /** Arrivals less starts since the line formed. Those who gave up still count: they were not served. */
   #unserved = 0
+  #served = 0
   #record = { unserved: 0, at: 0, count: 0 }
   #checkedAt = 0
   #patienceMs = PATIENCE_MS.least
@@ -49,7 +50,7 @@ export class Line<T> {
   join(item: T, now: number): void {
     if (this.length === 0) {
       this.#checkedAt = now
-      this.#unserved = 0
+      this.#unserved = this.#served = 0
       this.#record = { unserved: 0, at: now, count: 0 }
     }
     this.#joinedAt.set(item, now)
@@ -63,6 +64,7 @@ export class Line<T> {
   /** Notes a start, by someone who has left this line or never had to join it. */
   served(now: number): void {
     this.#unserved--
+    this.#served++
     if (!this.shedding) return
     this.#pace = { starts: 1 + this.#pace.starts * Math.exp((this.#pace.at - now) / INTERVAL_MS), at: now }
   }
@@ -91,7 +93,7 @@ export class Line<T> {
     const since = this.#joinedAt.values().next().value as number
     if (this.shedding || outranked) return now - since > (outranked ? PATIENCE_MS.least : this.#patienceMs)
     const waitedMs = now - since - serviceMs
-    const flooded = this.length > FLOOD.length
+    const flooded = this.length > FLOOD.length && this.#unserved > 2 * this.#served
     if (now - this.#checkedAt >= (flooded ? FLOOD.intervalMs : INTERVAL_MS)) this.#check(waitedMs, now)
     const { count, at } = this.#record
     if (since > at) return waitedMs > PATIENCE_MS.most
