@@ -16,8 +16,13 @@ const TITLES: Record<string, string> = {
   fresh: 'fresh: a connection a request',
 }
 
-function panels({ points }: Results, y: Panel['y'], value: (point: Point) => number | undefined): Panel[] {
-  return Object.entries(TITLES).map(([name, title]) => {
+function panels(
+  { points }: Results,
+  y: Panel['y'],
+  value: (point: Point) => number | undefined,
+  titles = TITLES,
+): Panel[] {
+  return Object.entries(titles).map(([name, title]) => {
     const loads = [EASY_LOAD, ...Object.keys(WORKLOADS[name]?.targets ?? {}).map(Number)]
     const series = Object.entries(GUARD_NAMES).map(([guard, guardName]) => ({
       name: guardName,
@@ -44,7 +49,12 @@ export function drawPlots(results: Results, folder = buildPath('')): string[] {
     goodput: {
       title: 'Goodput under overload',
       subtitle: 'Answers within 500 ms, as a share of what the bare server can do. Higher is better.',
-      panels: panels(results, share, ({ goodput }) => goodput),
+      panels: [
+        ...panels(results, share, ({ goodput }) => goodput),
+        ...panels(results, { ...share, label: 'requests served' }, ({ cheapServed }) => cheapServed, {
+          routes: 'routes: the cheap route',
+        }),
+      ],
     },
     'goodput-p99': {
       title: 'Latency of admitted requests',

@@ -5,11 +5,12 @@ import { type Capacity, ceiling, type Point } from './goodput.js'
 import { pointName, type Results } from './results.js'
 import { EASY_LOAD, GUARD_NAMES, WORKLOADS, type Workload } from './workloads.js'
 
-const BEHIND = '*'
+const BEHIND = '†'
 
-function goodputAndP99({ goodput, p99Ms, generatorBehind }: Point): string {
+function goodputAndP99({ goodput, p99Ms, cheapServed, generatorBehind }: Point): string {
   const p99 = p99Ms === undefined ? '' : ` (${p99Ms.toFixed(0)})`
-  return `${goodput.toFixed(0)}${p99}${generatorBehind ? BEHIND : ''}`
+  const cheap = cheapServed === undefined ? '' : `, cheap ${Math.floor(cheapServed)}%`
+  return `${goodput.toFixed(0)}${p99}${cheap}${generatorBehind ? BEHIND : ''}`
 }
 
 export function describePoint(point: Point): string {
@@ -52,11 +53,10 @@ function againstTargets({ capacities, points }: Results): string[] {
       const [capacity, point] = [capacities[name], points[pointName(name, 'protect', load)]]
       if (!capacity || !point) return []
       const missed = misses(workload, capacity, load, point)
-      const cheap = point.cheapServed === undefined ? '' : `; cheap route ${point.cheapServed.toFixed(1)}%`
       const figures = [workload.targets[load] ?? '', ceiling(workload, capacity, load).toFixed(0)]
       const lost = [point.refused, point.timedOut].map((share) => `${share.toFixed(1)}%`)
       const verdict = missed.length ? `**missed:** ${missed.join(', ')}` : 'met'
-      return [[name, `${load}x`, goodputAndP99(point), ...figures, ...lost, verdict + cheap]]
+      return [[name, `${load}x`, goodputAndP99(point), ...figures, ...lost, verdict]]
     }),
   )
   const head = ['Workload', 'Load', 'Goodput (p99)', 'Target', 'Ceiling', 'Refused', 'Timed out', 'Targets']
