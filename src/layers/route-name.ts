@@ -5,10 +5,12 @@ import { matchedRoutes } from 'hono/route'
 
 const names = new WeakMap<object, string>()
 
-/** The first match that is neither middleware nor a catch-all, such as a page fallback; or else the last. */
+/** The first match that is neither middleware nor a wildcard; or else the last of those with the longest pattern. */
 export function routeName(c: Context): string | undefined {
   const routes = matchedRoutes(c)
-  const route = routes.find(({ method, path }) => method !== 'ALL' && !path.endsWith('*')) ?? routes.at(-1)
+  const route =
+    routes.find(({ method, path }) => method !== 'ALL' && !path.endsWith('*')) ??
+    routes.reduce((best, each) => (best && best.path.length > each.path.length ? best : each), routes[0])
   if (!route) return undefined
   if (!names.has(route)) names.set(route, `${route.method} ${route.path}`)
   return names.get(route)

@@ -8,6 +8,7 @@
 //                 requests that start together end together, and all who come between would wait a whole latency.
 
 import { Calibration } from './calibration.js'
+import { Drain } from './drain.js'
 import type { ProbeRounds, Prober } from './probe-rounds.js'
 import type { Onset } from './queueing.js'
 import { RunLog } from './run-log.js'
@@ -30,7 +31,7 @@ export class RouteLimit implements Prober {
   readonly #running = new Running()
   #log = new RunLog()
   #window = new Window(0)
-  #hold: { limit: number; onset: Onset; until: number } | undefined
+  #hold: { limit: number; onset: Onset; until: number; drain?: Drain } | undefined
   #calibration: Calibration | undefined
   #steering: Steering | undefined
   #nextStartAt = -Infinity
@@ -80,7 +81,8 @@ export class RouteLimit implements Prober {
     this.#running.end(run, now)
     if (this.limit === Infinity) return
     this.#window.add(run.tookMs)
-    if (this.#calibration) this.#calibrate(this.#calibration, now)
+    if (this.#calibration?.draining && this.#hold?.drain?.dwindles(this.#running.all, now)) this.#open()
+    else if (this.#calibration) this.#calibrate(this.#calibration, now)
     else if (this.#steering) this.#steer(this.#steering, now)
   }
 
@@ -94,6 +96,7 @@ export class RouteLimit implements Prober {
     this.#shedAt = now
     if (!this.#hold || this.#calibration || !this.#window.limited) return
     const { crowd, usualMs } = this.#hold.onset
+    this.#hold.drain = new Drain(this.#running.all)
     this.#calibration = new Calibration({
       knee: crowd + 1,
       unloadedMs: usualMs,
