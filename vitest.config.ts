@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os'
 import { fileURLToPath } from 'node:url'
 import { defineConfig } from 'vitest/config'
 
@@ -9,6 +10,8 @@ const ownEntryPoints = [
 
 export default defineConfig({
   test: {
+    // Most of the time goes on waiting for other programs, so no core is kept free.
+    maxWorkers: availableParallelism(),
     testTimeout: 30_000,
     hookTimeout: 60_000,
     projects: [
@@ -32,6 +35,7 @@ export default defineConfig({
             'test/app/server/**/*.test.ts',
             'test/app/workers/scenarios.test.ts',
           ],
+          exclude: ['test/workers/store*.test.ts'],
           env: { HONO_PACKAGE: 'hono5' },
           server: { deps: { inline: ['@hono/node-server'] } },
         },

@@ -3,7 +3,8 @@ import { get } from 'node:http'
 import { Hono } from 'hono'
 import { defaultExemptions, permitOf, protect, readiness } from 'hono-spillway'
 import { manualClock } from 'hono-spillway/testing'
-import { describe, expect, test, vi } from 'vitest'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
+import { routeName } from '../../src/layers/route-name.js'
 import { deferred } from '../support/deferred.js'
 import { listen } from '../support/serve.js'
 
@@ -133,4 +134,30 @@ test("a 503's Retry-After is spread upward", async () => {
   const waits = new Set()
   for (let i = 0; i < 100; i++) waits.add((await app.request('/')).headers.get('retry-after'))
   expect([...waits].sort()).toEqual(['1', '2', '3'])
+})
+
+test("fake timers in an app's own tests do not make requests hang", async () => {
+  onTestFinished(() => vi.useRealTimers())
+  const app = new Hono().use(protect()).get('/', (c) => c.text('ok'))
+  const statuses = [(await app.request('/')).status]
+  vi.useFakeTimers()
+  vi.advanceTimersByTime(3_600_000)
+  statuses.push((await app.request('/')).status)
+  vi.useRealTimers()
+  statuses.push((await app.request('/')).status)
+  expect(statuses).toEqual([200, 200, 200])
+})
+
+test('trailing middleware and a page fallback do not merge routes into one limit', async () => {
+  const names = []
+  const ok = (c) => c.text('ok')
+  const app = new Hono()
+    .use((c, next) => names.push(routeName(c)) && next())
+    .all('/rpc/a', ok)
+    .get('/files/*', ok)
+    .get('/users/:id', ok)
+    .use((_, next) => next())
+    .get('*', ok)
+  for (const path of ['/rpc/a', '/files/x', '/users/7', '/other']) await app.request(path)
+  expect(names).toEqual(['ALL /rpc/a', 'GET /files/*', 'GET /users/:id', 'GET /*'])
 })

@@ -30,7 +30,7 @@ function storeInWorkerd(clock) {
 }
 
 // No store touches Hono, so one major is enough.
-describe.skipIf(process.env.HONO_PACKAGE)('the Durable Object store', () => {
+describe('the Durable Object store', () => {
   beforeAll(async () => {
     const script = await bundle(new URL('./fixtures/contract-worker.ts', import.meta.url))
     const durableObjects = { SPILLWAY: { className: 'TimelessObject', useSQLite: true } }

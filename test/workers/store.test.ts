@@ -21,7 +21,7 @@ async function open(options) {
 }
 
 // No store touches Hono, so one major is enough.
-describe.skipIf(process.env.HONO_PACKAGE)('the Durable Object store', () => {
+describe('the Durable Object store', () => {
   test('lets two Workers admit exactly 50 of 400 concurrent calls, from cold and with its defaults', async () => {
     const workerd = await startWorkerd([
       { name: 'a', script, serviceBindings: { SELF: 'a', OTHER: 'b' }, durableObjects: { SPILLWAY } },

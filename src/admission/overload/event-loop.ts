@@ -10,6 +10,7 @@
 // Trifling work, which costs no more to do than to refuse, goes on regardless.
 
 import { type Clock, systemClock } from '../clock.js'
+import { HiddenCpu } from './hidden-cpu.js'
 
 const TURN_MS = 12
 /** Past this, not even trifling work may keep the sockets waiting. */
@@ -20,6 +21,8 @@ const REFUSING_LASTS_MS = 500
 /** A debt this small is overlooked, since no timer could wait for it. */
 const GRACE_MS = 1
 const LOOK_AGAIN_MS = 1
+/** While requests run and none waits, the loop is looked at this often, to notice long turns. */
+const LISTEN_EVERY_MS = 10
 /** A new connection takes two turns to become a request. */
 const QUIET_TURNS = 2
 const LONGEST_INTAKE_MS = 50
@@ -39,6 +42,10 @@ export class EventLoop {
   /** While true a callback is due in every turn, so the loop cannot sleep and elapsed time is CPU time. */
   #watching = false
   #lookingAgain = false
+  #listening = false
+  readonly #hidden = new HiddenCpu()
+  /** Something began in this turn that nobody timed, so its length says nothing of hidden work. */
+  #untimed = false
   #turnBeganAt = 0
   #touchedAt = 0
   #spentMs = 0
@@ -74,6 +81,20 @@ export class EventLoop {
       this.#lookingAgain = false
       this.touch(this.#clock.now())
     })
+  }
+
+  /** Notices if the loop, which is about to be left unwatched, is kept busy meanwhile. */
+  listen(now: number): void {
+    if (this.#listening) return
+    this.#listening = true
+    const heard = (): void => {
+      this.#listening = false
+      const at = this.#clock.now()
+      const lateMs = at - Math.max(now + LISTEN_EVERY_MS, this.#touchedAt)
+      if (!this.#watching && lateMs > TURN_MS) this.#hidden.add(lateMs, at)
+      this.touch(at)
+    }
+    this.#clock.after(LISTEN_EVERY_MS, heard, { background: true })
   }
 
   /**
@@ -124,10 +145,19 @@ export class EventLoop {
     return now - this.#turnBeganAt
   }
 
-  /** Notes a start that will use `tailMs` of CPU once it resumes. */
-  start(tailMs: number, now: number): void {
+  /** Notes a start that will use `tailMs` of CPU once it resumes. `timed` says that `spend` will follow. */
+  start(tailMs: number, timed: boolean, now: number): void {
     const creditMs = now - this.#refusedAt < REFUSING_LASTS_MS ? CREDIT_MS.refusing : CREDIT_MS.otherwise
-    this.#promisedUntil = Math.max(this.#promisedUntil, now - creditMs - tailMs / 2) + tailMs
+    this.#untimed ||= !timed
+    this.#hidden.count(now)
+    const laterMs = Math.max(tailMs, this.#hidden.perRequestMs)
+    this.#promisedUntil = Math.max(this.#promisedUntil, now - creditMs - laterMs / 2) + laterMs
+  }
+
+  /** Notes the end of a request. Returns the CPU time since the last note, if that is known. */
+  end(now: number): number | undefined {
+    this.#hidden.count(now)
+    return this.touch(now)
   }
 
   /** Counts the CPU that a start has just used. */
@@ -142,6 +172,8 @@ export class EventLoop {
 
   #endTurn(now: number): void {
     const tookMs = this.turnAgeMs(now)
+    if (!this.#untimed && tookMs - this.#spentMs > TURN_MS) this.#hidden.add(tookMs - this.#spentMs, now)
+    this.#untimed = false
     const intake = this.#intake
     this.#quietTurns = this.#connected ? 0 : this.#quietTurns + 1
     if (intake) {

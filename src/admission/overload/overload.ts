@@ -3,6 +3,7 @@
 //
 //   scheduler.ts    who starts next; those who wait are in waiting-room.ts
 //   event-loop.ts   when the loop can take more work, and when it must read its sockets first
+//   hidden-cpu.ts   what handlers compute between two awaits, where nobody can time them
 //   lane.ts         one route's lines, ranked by priority and by fair share (shares.ts)
 //   line.ts         whether those who wait are a burst to be served or a surplus to be refused
 //   limit/          how many requests a route may have running; begin at route-limit.ts
@@ -15,6 +16,7 @@ import { type Clock, systemClock } from '../clock.js'
 import { HeldPermit } from '../entry.js'
 import type { Gate, Refusal } from '../gate.js'
 import { checker } from '../options.js'
+import { ON_WORKERS } from '../roll-call.js'
 import { Tally } from '../tally.js'
 import { Scheduler } from './scheduler.js'
 
@@ -50,9 +52,8 @@ export function watchfulOverload(options: OverloadOptions): WatchfulGate {
   const check = checker('overload')
   check.known(options, ['name', 'clock'])
   const tally = new Tally(check.name(options.name ?? 'overload'))
-  const onWorkers = globalThis.navigator?.userAgent === 'Cloudflare-Workers'
   const open = openGate(tally)
-  if (onWorkers) return open
+  if (ON_WORKERS) return open
   const scheduler = new Scheduler(options.clock ?? systemClock, tally)
   if (options.clock) return scheduler
   return {

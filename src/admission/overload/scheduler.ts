@@ -89,14 +89,14 @@ export class Scheduler {
     return lane
   }
 
-  #start(lane: Lane<Waiting>, line: Line<Waiting>, now: number): Permit {
+  #start(lane: Lane<Waiting>, line: Line<Waiting>, now: number, waited = false): Permit {
     const run = lane.limit.start(now)
     lane.started(line, now)
-    this.#loop.start(lane.cost.tailMs, now)
+    this.#loop.start(lane.cost.tailMs, waited, now)
     this.#tally.hold()
     return new HeldPermit(() => {
       const endedAt = this.#clock.now()
-      const cpuMs = this.#loop.touch(endedAt)
+      const cpuMs = this.#loop.end(endedAt)
       // With nothing between its start and its end, the request never awaited and has no tail.
       if (cpuMs !== undefined) lane.cost.measureTail(cpuMs < endedAt - now ? cpuMs : 0)
       lane.limit.end(run, endedAt)
@@ -116,7 +116,10 @@ export class Scheduler {
 
   #onTurn(now: number): boolean {
     if (this.#room.shedOverdue(now)) this.#loop.refuse(now)
-    if (this.#tally.waiting === 0) return false
+    if (this.#tally.waiting === 0) {
+      if (this.#tally.active > 0) this.#loop.listen(now)
+      return false
+    }
     this.#loop.lookAgain()
     return this.#dispatch(now)
   }
@@ -147,7 +150,7 @@ export class Scheduler {
       const lane = this.#next(now)
       if (!lane) break
       const line = lane.lines[lane.rank] as Line<Waiting>
-      this.#room.call(line, () => this.#start(lane, line, now), now)
+      this.#room.call(line, () => this.#start(lane, line, now, true), now)
       await microtasks()
       const headMs = this.#clock.now() - now
       this.#loop.spend(headMs, now + headMs)

@@ -10,6 +10,7 @@ describe('at five times capacity from the first request', () => {
     ['an await, then cpu', 0.85, 105],
     ['a long await, then cpu', 0.85, 150],
     ['cpu between awaits', 0.8, 150],
+    ['heavy cpu between awaits', 0.75, 450],
     ['a pool', 0.95, 120],
     ['a slow pool', 0.9, 400],
     ['a pool with uneven work', 0.9, 200],
@@ -29,6 +30,16 @@ describe('at five times capacity from the first request', () => {
     })
     expect(report().goodput / WORKLOADS[name].capacity).toBeGreaterThan(0.75)
   })
+})
+
+test('cpu between awaits survives a jump to ten times capacity', async () => {
+  const load = (time) => (time < 1500 ? 0.5 : 10)
+  const result = (await simulate((machine) => ({ all: stream(machine, 'cpu between awaits', load) })))(
+    'all',
+    3000,
+  )
+  expect(result.goodput / WORKLOADS['cpu between awaits'].capacity).toBeGreaterThan(0.65)
+  expect(result.timedOut).toBe(0)
 })
 
 test('a mild overload is found too, though its queue grows slowly', async () => {

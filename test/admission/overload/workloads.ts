@@ -23,6 +23,7 @@ export const WORKLOADS = {
   'an await, then cpu': { capacity: 490, handler: steps(5, [2]) },
   'a long await, then cpu': { capacity: 490, handler: steps(50, [2]) },
   'cpu between awaits': { capacity: 490, handler: steps(5, [2], 5) },
+  'heavy cpu between awaits': { capacity: 20, handler: steps(5, [50], 5) },
   'a pool': { capacity: 500, handler: pooled(10, () => 20) },
   'a slow pool': { capacity: 250, handler: pooled(50, () => 200) },
   'a pool with uneven work': { capacity: 500, handler: pooled(10, (machine) => machine.exponential(20)) },
