@@ -2,6 +2,10 @@
 
 // Gates
 export { type Breaker, type BreakerOptions, breaker } from './admission/breaker.js'
+export type { MeteredGate, SyncMeteredGate } from './admission/budgets/meter.js'
+export type { MeteredPermit } from './admission/budgets/metered-permit.js'
+export { type QuotaOptions, quota } from './admission/budgets/quota.js'
+export { type RateOptions, rate } from './admission/budgets/rate.js'
 export type { Clock } from './admission/clock.js'
 export { fromEnv, unusedEnv } from './admission/from-env.js'
 export type {
@@ -17,14 +21,14 @@ export type {
   Ticket,
 } from './admission/gate.js'
 export { hashKey } from './admission/keys.js'
-export type { MeteredGate, SyncMeteredGate } from './admission/meter.js'
-export type { MeteredPermit } from './admission/metered-permit.js'
 export { type OverloadOptions, overload } from './admission/overload/overload.js'
-export { type QuotaOptions, quota } from './admission/quota.js'
-export { type RateOptions, rate } from './admission/rate.js'
 export type { LeasedGate, LeasedPermit } from './admission/slots/leased-slots.js'
 export { type SlotsOptions, type SyncGate, slots } from './admission/slots/slots.js'
-export { type MemoryStore, type MemoryStoreOptions, memoryStore } from './admission/stores/memory-store.js'
+export {
+  type MemoryStore,
+  type MemoryStoreOptions,
+  memoryStore,
+} from './admission/stores/memory/memory-store.js'
 export type { Lease, Store } from './admission/stores/store.js'
 
 // Hono layers
@@ -39,14 +43,14 @@ export {
 } from './layers/admit/admit.js'
 export { keep, type LayerPermit, permitOf } from './layers/admit/permit-of.js'
 export { type DeadlineOptions, deadline } from './layers/deadline/deadline.js'
-export { defaultExemptions } from './layers/exemptions.js'
 export type { GateLayer } from './layers/layer.js'
 export { type LimitMessagesOptions, limitMessages } from './layers/limit-messages.js'
 export { observeMetrics } from './layers/metrics/open-telemetry.js'
 export { metrics } from './layers/metrics/prometheus.js'
-export { type Protection, type ProtectOptions, protect } from './layers/protect.js'
+export { defaultExemptions } from './layers/protect/exemptions.js'
+export { type Protection, type ProtectOptions, protect } from './layers/protect/protect.js'
+export { readiness } from './layers/protect/readiness.js'
 export { type RateLimitOptions, rateLimit } from './layers/rate-limit.js'
-export { readiness } from './layers/readiness.js'
 export { requestSignal } from './layers/request-state.js'
 export { type SocketLimitOptions, socketLimit } from './layers/socket-limit.js'
 export { toMiddleware } from './layers/to-middleware.js'

@@ -1,2 +1,2 @@
-export type { StoreStatus } from './admission/stores/failover.js'
+export type { StoreStatus } from './admission/stores/failover/failover.js'
 export { type RedisStoreOptions, redisStore } from './admission/stores/redis/redis-store.js'

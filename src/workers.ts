@@ -5,4 +5,4 @@ export {
   durableObjectStore,
 } from './admission/stores/durable-object/durable-object-store.js'
 export { SpillwayObject } from './admission/stores/durable-object/spillway-object.js'
-export type { StoreStatus } from './admission/stores/failover.js'
+export type { StoreStatus } from './admission/stores/failover/failover.js'

@@ -2,7 +2,7 @@
 
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { lineChart, type Panel } from '../../src/ladder/chart.js'
+import { lineChart, type Panel } from '../../src/ladder/chart/chart.js'
 import { buildPath } from '../support/compile.js'
 import type { Point } from './goodput.js'
 import { pointName, type Results } from './results.js'

@@ -1,7 +1,7 @@
 // A ladder in words, as a table and as a chart. `unit` names what its levels count, such as "tables".
 // A figure that is not the server's own limit is never presented as one.
 
-import { lineChart, type Series } from './chart.js'
+import { lineChart, type Series } from './chart/chart.js'
 import { type ClimbOptions, type Ladder, LEAST_SUCCESS_SHARE, OPERATING_SHARE, type Step } from './climb.js'
 
 export const whole = (value: number): string => Math.round(value).toLocaleString('en')

@@ -4,10 +4,10 @@
 import type { Context } from 'hono'
 import { US_PER_MS } from '../admission/algorithms/algorithm.js'
 import { windowAround } from '../admission/algorithms/window.js'
+import { Meter } from '../admission/budgets/meter.js'
+import { Charged } from '../admission/budgets/metered-permit.js'
 import { systemClock } from '../admission/clock.js'
 import type { Budget, Entry } from '../admission/gate.js'
-import { Meter } from '../admission/meter.js'
-import { Charged } from '../admission/metered-permit.js'
 import type { RequestState } from './request-state.js'
 import { setHeader } from './response.js'
 

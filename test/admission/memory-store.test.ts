@@ -6,7 +6,7 @@ import { hashKey, memoryStore, rate } from 'hono-spillway'
 import { manualClock } from 'hono-spillway/testing'
 import { expect, test } from 'vitest'
 import { decide } from '../../src/admission/algorithms/decide.js'
-import { gcraInPlace } from '../../src/admission/stores/gcra-in-place.js'
+import { gcraInPlace } from '../../src/admission/stores/memory/gcra-in-place.js'
 
 function setUp(maxKeys, options = {}) {
   const clock = manualClock()

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
+import { lineChart } from '../../src/ladder/chart/chart.js'
 import { scale } from '../../src/ladder/chart/scale.js'
-import { lineChart } from '../../src/ladder/chart.js'
 
 const panel = (series, y = {}) => ({ title: 'panel', x: { label: 'x' }, y: { label: 'y', ...y }, series })
 const chartOf = (...panels) => lineChart({ title: 'chart', panels })

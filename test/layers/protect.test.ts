@@ -4,7 +4,7 @@ import { Hono } from 'hono'
 import { defaultExemptions, permitOf, protect, readiness } from 'hono-spillway'
 import { manualClock } from 'hono-spillway/testing'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
-import { routeName } from '../../src/layers/route-name.js'
+import { routeName } from '../../src/layers/protect/route-name.js'
 import { deferred } from '../support/deferred.js'
 import { listen } from '../support/serve.js'
 

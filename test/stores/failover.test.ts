@@ -3,7 +3,7 @@
 import { memoryStore, rate, slots } from 'hono-spillway'
 import { manualClock } from 'hono-spillway/testing'
 import { expect, onTestFinished, test, vi } from 'vitest'
-import { failover, KeyFault } from '../../src/admission/stores/failover.js'
+import { failover, KeyFault } from '../../src/admission/stores/failover/failover.js'
 import { deferred } from '../support/deferred.js'
 
 const hang = () => new Promise(() => {})

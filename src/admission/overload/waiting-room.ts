@@ -4,7 +4,7 @@
 import type { Clock } from '../clock.js'
 import type { Entry, MaybePromise, Permit, Ticket } from '../gate.js'
 import type { Tally } from '../tally.js'
-import { waiter } from '../waiter.js'
+import { waiter } from '../waiting/waiter.js'
 import type { Lane } from './lane.js'
 import type { Line } from './line.js'
 

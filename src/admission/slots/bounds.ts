@@ -4,9 +4,9 @@ import type { Clock } from '../clock.js'
 import { costOf, NEVER_FITS } from '../cost.js'
 import type { Reason, Refusal, Stats, Ticket } from '../gate.js'
 import { storedKey } from '../keys.js'
-import type { Patience } from '../patience.js'
 import { type RollCall, rollCall } from '../roll-call.js'
 import { Tally } from '../tally.js'
+import type { Patience } from '../waiting/patience.js'
 
 export interface Bounds {
   name: string

@@ -9,7 +9,7 @@ import { andThen, HeldPermit } from '../entry.js'
 import type { Entry, Gate, MaybePromise, Permit, Stats, Ticket } from '../gate.js'
 import type { Placement } from '../stores/placement.js'
 import type { Grant, Lease, Pool, Store } from '../stores/store.js'
-import { Turns } from '../turns.js'
+import { Turns } from '../waiting/turns.js'
 import { Bounded, type Bounds, type Obstacle } from './bounds.js'
 
 export interface LeasedPermit extends Permit {

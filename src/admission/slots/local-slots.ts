@@ -7,9 +7,9 @@
 import type { Clock } from '../clock.js'
 import { HeldPermit } from '../entry.js'
 import type { Entry, Gate, MaybePromise, Permit, Ticket } from '../gate.js'
-import type { Patience } from '../patience.js'
 import { type Member, memberOf, WAITER_LEASE_MS } from '../roll-call.js'
-import { type Waiter, waiter } from '../waiter.js'
+import type { Patience } from '../waiting/patience.js'
+import { type Waiter, waiter } from '../waiting/waiter.js'
 import { Bounded, type Bounds, type Claim, type Obstacle } from './bounds.js'
 
 export interface PatientTicket extends Ticket {

@@ -2,10 +2,10 @@
 
 import type { Entry, Gate, Ticket } from '../gate.js'
 import { checker } from '../options.js'
-import { patienceOf, type WaitOptions } from '../patience.js'
 import { DEFAULT_LEASE_MS } from '../roll-call.js'
 import { type PlacementOptions, place } from '../stores/placement.js'
 import type { Store } from '../stores/store.js'
+import { patienceOf, type WaitOptions } from '../waiting/patience.js'
 import type { Bounds } from './bounds.js'
 import { type LeasedGate, LeasedSlots } from './leased-slots.js'
 import { LocalSlots } from './local-slots.js'

@@ -2,7 +2,7 @@
 
 import type { Clock } from '../clock.js'
 import type { Checker } from '../options.js'
-import { memoryStore } from './memory-store.js'
+import { memoryStore } from './memory/memory-store.js'
 import type { Store } from './store.js'
 
 export interface PlacementOptions {

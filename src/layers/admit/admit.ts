@@ -1,7 +1,7 @@
 // The adapters from gates to Hono middleware.
 
 import type { Env } from 'hono'
-import { enterAll } from '../../admission/enter-all.js'
+import { enterAll } from '../../admission/budgets/enter-all.js'
 import type { Gate } from '../../admission/gate.js'
 import { checker } from '../../admission/options.js'
 import type { GateLayer } from '../layer.js'

@@ -1,8 +1,8 @@
 // How a handler reaches the permits of its request.
 
 import type { Context } from 'hono'
+import type { MeteredPermit } from '../../admission/budgets/metered-permit.js'
 import type { Gate, MaybePromise, Permit } from '../../admission/gate.js'
-import type { MeteredPermit } from '../../admission/metered-permit.js'
 import { memberOf } from '../../admission/roll-call.js'
 import { type Pass, stateOf } from '../request-state.js'
 

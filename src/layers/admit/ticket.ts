@@ -2,10 +2,10 @@
 
 import type { Context, Env } from 'hono'
 import type { Policy } from '../../admission/algorithms/algorithm.js'
+import type { PlannedTicket } from '../../admission/budgets/meter.js'
 import { costOf } from '../../admission/cost.js'
 import { andThen, isPromise } from '../../admission/entry.js'
 import type { Gate, MaybePromise, Priority } from '../../admission/gate.js'
-import type { PlannedTicket } from '../../admission/meter.js'
 import { type Checker, checker } from '../../admission/options.js'
 import { clientAddress, findAddress } from '../address/client-address.js'
 import type { FromRequest } from '../layer.js'

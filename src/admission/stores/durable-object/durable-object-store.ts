@@ -5,7 +5,7 @@
 
 import { systemClock } from '../../clock.js'
 import { checker } from '../../options.js'
-import { FAILOVER_OPTIONS, type FailoverOptions, failover } from '../failover.js'
+import { FAILOVER_OPTIONS, type FailoverOptions, failover } from '../failover/failover.js'
 import type { Store } from '../store.js'
 import { Objects } from './objects.js'
 import type { ObjectNamespace } from './platform.js'

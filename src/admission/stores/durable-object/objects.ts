@@ -7,7 +7,7 @@
 import type { Receipt } from '../../algorithms/algorithm.js'
 import type { Verdict } from '../../algorithms/decide.js'
 import type { Clock } from '../../clock.js'
-import type { Call, Remote } from '../failover.js'
+import type { Call, Remote } from '../failover/failover.js'
 import type { Account, Charge, Lease, Pool } from '../store.js'
 import { keepAlive, type ObjectNamespace } from './platform.js'
 import { type Answers, ORDERS_URL, type Order, TOO_LATE } from './wire.js'

@@ -1,8 +1,8 @@
 // What answers when the remote cannot: this process's memory (`local`), a yes (`open`) or a no (`closed`).
 
 import type { Clock } from '../../clock.js'
-import { MemoryLeases } from '../memory-leases.js'
-import { type MemoryStore, memoryStore } from '../memory-store.js'
+import { MemoryLeases } from '../memory/memory-leases.js'
+import { type MemoryStore, memoryStore } from '../memory/memory-store.js'
 import type { Answer, Charge, Grant, Lease, Pool, Unserved } from '../store.js'
 
 export type OnFailure = 'local' | Unserved

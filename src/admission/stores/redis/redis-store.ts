@@ -6,7 +6,7 @@
 import type { Cluster, Redis } from 'ioredis'
 import { systemClock } from '../../clock.js'
 import { checker } from '../../options.js'
-import { FAILOVER_OPTIONS, type FailoverOptions, failover } from '../failover.js'
+import { FAILOVER_OPTIONS, type FailoverOptions, failover } from '../failover/failover.js'
 import type { Store } from '../store.js'
 import { Connection } from './connection.js'
 import { RedisRemote } from './redis-remote.js'

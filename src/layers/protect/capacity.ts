@@ -2,18 +2,18 @@
 // through here, and under overload most are refused, so the two share one guard and refusals have a short cut.
 
 import type { Context, Env } from 'hono'
-import type { Clock } from '../admission/clock.js'
-import { andThen } from '../admission/entry.js'
-import type { Entry, Gate, MaybePromise, Refusal } from '../admission/gate.js'
-import type { Checker } from '../admission/options.js'
-import { watchfulOverload } from '../admission/overload/overload.js'
-import { slots } from '../admission/slots/slots.js'
-import { admission } from './admit/admission.js'
-import { evaluate, RequestTicket, type TicketOptions, ticketOffice } from './admit/ticket.js'
-import type { FromRequest, GateLayer, LayerOptions } from './layer.js'
-import type { Pass } from './request-state.js'
+import type { Clock } from '../../admission/clock.js'
+import { andThen } from '../../admission/entry.js'
+import type { Entry, Gate, MaybePromise, Refusal } from '../../admission/gate.js'
+import type { Checker } from '../../admission/options.js'
+import { watchfulOverload } from '../../admission/overload/overload.js'
+import { slots } from '../../admission/slots/slots.js'
+import { admission } from '../admit/admission.js'
+import { evaluate, RequestTicket, type TicketOptions, ticketOffice } from '../admit/ticket.js'
+import type { FromRequest, GateLayer, LayerOptions } from '../layer.js'
+import type { Pass } from '../request-state.js'
+import { isFirstOnConnection } from '../runtime/connections.js'
 import { routeName } from './route-name.js'
-import { isFirstOnConnection } from './runtime/connections.js'
 
 export interface CapacityOptions<E extends Env> extends Omit<LayerOptions<E>, 'skip'> {
   name: string

@@ -2,11 +2,11 @@
 // sleeping between tries. Nothing is charged until a try succeeds, so a waiter that gives up leaves no trace.
 // On Workers a waiter whose request has died is dropped from its line.
 
-import { type Clock, sleep } from './clock.js'
-import type { MaybePromise } from './gate.js'
+import { type Clock, sleep } from '../clock.js'
+import type { MaybePromise } from '../gate.js'
+import { type RollCall, rollCall, WAITER_LEASE_MS } from '../roll-call.js'
+import type { Tally } from '../tally.js'
 import type { Patience } from './patience.js'
-import { type RollCall, rollCall, WAITER_LEASE_MS } from './roll-call.js'
-import type { Tally } from './tally.js'
 import { type Waiter, waiter } from './waiter.js'
 
 interface Place {

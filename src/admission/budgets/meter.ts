@@ -3,16 +3,16 @@
 // When it breaks: a full key table refuses newcomers as `server_busy`, and a shared store that is away answers
 // by its `onFailure`, a per-process limit by default.
 
-import { type Policy, US_PER_MS } from './algorithms/algorithm.js'
-import type { Verdict } from './algorithms/decide.js'
-import { costOf, NEVER_FITS } from './cost.js'
-import { andThen, isPromise } from './entry.js'
-import type { Budget, Entry, Gate, MaybePromise, Refusal, Stats, Ticket } from './gate.js'
-import { storedKey } from './keys.js'
+import { type Policy, US_PER_MS } from '../algorithms/algorithm.js'
+import type { Verdict } from '../algorithms/decide.js'
+import { costOf, NEVER_FITS } from '../cost.js'
+import { andThen, isPromise } from '../entry.js'
+import type { Budget, Entry, Gate, MaybePromise, Refusal, Stats, Ticket } from '../gate.js'
+import { storedKey } from '../keys.js'
+import type { Placement } from '../stores/placement.js'
+import type { Answer, Charge, Store } from '../stores/store.js'
+import { Tally } from '../tally.js'
 import { budgetOf, Charged, type MeteredPermit } from './metered-permit.js'
-import type { Placement } from './stores/placement.js'
-import type { Answer, Charge, Store } from './stores/store.js'
-import { Tally } from './tally.js'
 
 /** A rate or a quota that may wait, for its store or for its turn. */
 export interface MeteredGate extends Gate<MeteredPermit> {

@@ -2,12 +2,12 @@
 // period, so a decision costs no Intl call. How it fails is at the top of meter.ts; in memory, a restart
 // also forgets what was spent.
 
-import type { Policy } from './algorithms/algorithm.js'
+import type { Policy } from '../algorithms/algorithm.js'
+import { checker } from '../options.js'
+import type { MemoryStore } from '../stores/memory/memory-store.js'
+import { type PlacementOptions, place } from '../stores/placement.js'
 import { calendar, type Period } from './calendar.js'
 import { Meter, type MeteredGate, type SyncMeteredGate } from './meter.js'
-import { checker } from './options.js'
-import type { MemoryStore } from './stores/memory-store.js'
-import { type PlacementOptions, place } from './stores/placement.js'
 
 export interface QuotaOptions extends PlacementOptions {
   /** Units per period. 0 refuses everything and `Infinity` admits everything. */

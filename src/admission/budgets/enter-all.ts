@@ -5,11 +5,11 @@
 // that can do that. Otherwise each is looked at before any is charged, which in memory is still one step; if a
 // race is lost after the look, earlier charges are given back, and quotas go last so as to need that least.
 
-import { andThen, isPromise } from './entry.js'
-import type { Entry, Gate, MaybePromise } from './gate.js'
+import { andThen, isPromise } from '../entry.js'
+import type { Entry, Gate, MaybePromise } from '../gate.js'
+import type { Answer, Charge } from '../stores/store.js'
 import { Meter, type PlannedTicket } from './meter.js'
 import { Charged } from './metered-permit.js'
-import type { Answer, Charge } from './stores/store.js'
 
 export interface Visit {
   readonly gate: Gate

@@ -1,15 +1,15 @@
 // A rate that makes callers wait for their turn instead of refusing them. A caller whose turn cannot come
 // within `maxWaitMs`, or who finds the queue full, is refused at once. Order is kept within one process.
 
-import type { Policy } from './algorithms/algorithm.js'
-import { andThen } from './entry.js'
-import type { Entry, MaybePromise, Ticket } from './gate.js'
+import type { Policy } from '../algorithms/algorithm.js'
+import { andThen } from '../entry.js'
+import type { Entry, MaybePromise, Ticket } from '../gate.js'
+import type { Placement } from '../stores/placement.js'
+import type { Answer, Charge } from '../stores/store.js'
+import type { Patience } from '../waiting/patience.js'
+import { type Line, Turns } from '../waiting/turns.js'
 import { Meter, type PlannedTicket } from './meter.js'
 import type { MeteredPermit } from './metered-permit.js'
-import type { Patience } from './patience.js'
-import type { Placement } from './stores/placement.js'
-import type { Answer, Charge } from './stores/store.js'
-import { type Line, Turns } from './turns.js'
 
 type Paced = Entry<MeteredPermit>
 

@@ -1,11 +1,11 @@
 // The permit of a rate or a quota. It holds nothing, so releasing it gives nothing back; settling can.
 
-import type { Policy } from './algorithms/algorithm.js'
-import type { Verdict } from './algorithms/decide.js'
-import { andThen } from './entry.js'
-import type { Budget, MaybePromise, Permit } from './gate.js'
-import { checker } from './options.js'
-import type { Charge, Store } from './stores/store.js'
+import type { Policy } from '../algorithms/algorithm.js'
+import type { Verdict } from '../algorithms/decide.js'
+import { andThen } from '../entry.js'
+import type { Budget, MaybePromise, Permit } from '../gate.js'
+import { checker } from '../options.js'
+import type { Charge, Store } from '../stores/store.js'
 
 export interface MeteredPermit<Done = MaybePromise<void>> extends Permit {
   /** What was left after this charge, or after it was settled. */

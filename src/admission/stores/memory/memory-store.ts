@@ -2,13 +2,13 @@
 // budget is full again. With no room it turns the newcomer away: letting them in uncounted, or evicting a
 // debtor, would let anyone who can fill the table switch the limit off.
 
-import { type Policy, type Receipt, US_PER_MS } from '../algorithms/algorithm.js'
-import { algorithmOf, decide, settle, type Verdict } from '../algorithms/decide.js'
-import { type Clock, systemClock } from '../clock.js'
-import { checker } from '../options.js'
+import { type Policy, type Receipt, US_PER_MS } from '../../algorithms/algorithm.js'
+import { algorithmOf, decide, settle, type Verdict } from '../../algorithms/decide.js'
+import { type Clock, systemClock } from '../../clock.js'
+import { checker } from '../../options.js'
+import type { Account, Charge, Grant, Lease, Pool, Store } from '../store.js'
 import { KeyTable } from './key-table.js'
 import { MemoryLeases } from './memory-leases.js'
-import type { Account, Charge, Grant, Lease, Pool, Store } from './store.js'
 
 export interface MemoryStoreOptions {
   /** The most keys one gate may have at once. 250,000 by default. */

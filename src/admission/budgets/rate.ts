@@ -1,12 +1,12 @@
 // A caller's pace: so many units per window, for each key. How it fails is at the top of meter.ts.
 
-import type { Policy, RateAlgorithm } from './algorithms/algorithm.js'
+import type { Policy, RateAlgorithm } from '../algorithms/algorithm.js'
+import { type Checker, checker } from '../options.js'
+import type { MemoryStore } from '../stores/memory/memory-store.js'
+import { type PlacementOptions, place } from '../stores/placement.js'
+import { patienceOf, type WaitOptions } from '../waiting/patience.js'
 import { Meter, type MeteredGate, type SyncMeteredGate } from './meter.js'
-import { type Checker, checker } from './options.js'
 import { PacedMeter } from './paced-meter.js'
-import { patienceOf, type WaitOptions } from './patience.js'
-import type { MemoryStore } from './stores/memory-store.js'
-import { type PlacementOptions, place } from './stores/placement.js'
 
 export interface RateNumbers {
   /** Units per window. 0 refuses everything and `Infinity` admits everything. */

@@ -4,9 +4,9 @@
 // alive. The fingerprint is two sums of the characters, each weighted by secret random numbers (a universal
 // hash): whatever ASCII keys callers choose, two of them share a budget with odds of at most 2^-50.
 
-import type { Policy, State } from '../algorithms/algorithm.js'
-import type { Verdict } from '../algorithms/decide.js'
-import { LONGEST_KEY } from '../keys.js'
+import type { Policy, State } from '../../algorithms/algorithm.js'
+import type { Verdict } from '../../algorithms/decide.js'
+import { LONGEST_KEY } from '../../keys.js'
 import { gcraInPlace } from './gcra-in-place.js'
 import { Shard } from './shard.js'
 

@@ -1,7 +1,7 @@
 // A small open-addressed table of fingerprints and states. Nothing is deleted in place: a shard is rebuilt
 // without its expired keys, which takes microseconds.
 
-import type { State } from '../algorithms/algorithm.js'
+import type { State } from '../../algorithms/algorithm.js'
 
 /** The share of a rebuilt shard that is in use, and the share at which it is rebuilt again. */
 const ROOMY = 0.6

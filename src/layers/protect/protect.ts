@@ -2,26 +2,26 @@
 // Its capacity gates never depend on a store.
 
 import type { Context, Env, Next } from 'hono'
-import { type Clock, systemClock } from '../admission/clock.js'
-import { refusal } from '../admission/entry.js'
-import { Headcount } from '../admission/headcount.js'
-import { checker } from '../admission/options.js'
-import type { TicketOptions } from './admit/ticket.js'
-import { capacity } from './capacity.js'
-import { deadline } from './deadline/deadline.js'
-import { type Exempt, exemption } from './exemptions.js'
+import { type Clock, systemClock } from '../../admission/clock.js'
+import { refusal } from '../../admission/entry.js'
+import { Headcount } from '../../admission/headcount.js'
+import { checker } from '../../admission/options.js'
+import type { TicketOptions } from '../admit/ticket.js'
+import { deadline } from '../deadline/deadline.js'
 import {
   checkLayerOptions,
   type FromRequest,
   type GateLayer,
   LAYER_OPTIONS,
   type LayerOptions,
-} from './layer.js'
-import { type RateLimitOptions, rateLimit } from './rate-limit.js'
+} from '../layer.js'
+import { type RateLimitOptions, rateLimit } from '../rate-limit.js'
+import { refuse } from '../refusal-response.js'
+import { stateOf } from '../request-state.js'
+import { closeAfterResponse } from '../runtime/node.js'
+import { capacity } from './capacity.js'
+import { type Exempt, exemption } from './exemptions.js'
 import type { Health } from './readiness.js'
-import { refuse } from './refusal-response.js'
-import { stateOf } from './request-state.js'
-import { closeAfterResponse } from './runtime/node.js'
 
 export interface ProtectOptions<E extends Env = Env> extends LayerOptions<E> {
   /** Names the in-flight cap, and prefixes the other gates' names. `requests` by default. */

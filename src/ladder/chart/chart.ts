@@ -12,9 +12,9 @@
 //     }],
 //   })
 
-import { type Axis, scale } from './chart/scale.js'
-import { element, text } from './chart/svg.js'
-import { type Look, stroke, stylesheet } from './chart/theme.js'
+import { type Axis, scale } from './scale.js'
+import { element, text } from './svg.js'
+import { type Look, stroke, stylesheet } from './theme.js'
 
 export interface Series extends Look {
   name: string

@@ -1,6 +1,6 @@
 // Any wait has a time bound and a length bound.
 
-import type { Checker } from './options.js'
+import type { Checker } from '../options.js'
 
 export interface WaitOptions {
   /** The longest a caller may wait for its turn. Without it, nobody waits. */

@@ -1,7 +1,7 @@
 // Leases in memory: what `slots` gets from a memory store, and what stands in while a shared one is away.
 
-import type { Clock } from '../clock.js'
-import type { Lease, Pool } from './store.js'
+import type { Clock } from '../../clock.js'
+import type { Lease, Pool } from '../store.js'
 
 interface Held {
   lease: Lease

@@ -2,8 +2,8 @@
 // the default store is on nearly every request's path, and this takes half the time of going through the pure
 // functions. A property test holds the two to the same verdicts and states.
 
-import { type Policy, plus, US_PER_MS } from '../algorithms/algorithm.js'
-import type { Verdict } from '../algorithms/decide.js'
+import { type Policy, plus, US_PER_MS } from '../../algorithms/algorithm.js'
+import type { Verdict } from '../../algorithms/decide.js'
 
 /** Charges a cost above 0, if it fits, to the state at `numbers[at]`. */
 export function gcraInPlace(

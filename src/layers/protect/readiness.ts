@@ -1,5 +1,5 @@
 import type { Context } from 'hono'
-import { checker } from '../admission/options.js'
+import { checker } from '../../admission/options.js'
 
 /** Why a server should get no new traffic. Being busy is no reason: that would only push the load next door. */
 export type Health = 'ready' | 'draining' | 'stuck'

@@ -3,19 +3,19 @@
 // remote is away, operations are answered at once, but for a probe now and then; the first to succeed ends
 // the outage. Nothing is kept to be sent later.
 
-import type { Receipt } from '../algorithms/algorithm.js'
-import { type Clock, systemClock } from '../clock.js'
-import { andThen } from '../entry.js'
-import type { MaybePromise } from '../gate.js'
-import { checker } from '../options.js'
-import { Deadline } from './failover/deadline.js'
-import { Health, reporter, type StoreStatus, WHOLE } from './failover/health.js'
-import { type Call, KeyFault, type Remote } from './failover/remote.js'
-import { type OnFailure, StandIn } from './failover/stand-in.js'
-import type { Account, Answer, Charge, Grant, Lease, Pool, Store } from './store.js'
+import type { Receipt } from '../../algorithms/algorithm.js'
+import { type Clock, systemClock } from '../../clock.js'
+import { andThen } from '../../entry.js'
+import type { MaybePromise } from '../../gate.js'
+import { checker } from '../../options.js'
+import type { Account, Answer, Charge, Grant, Lease, Pool, Store } from '../store.js'
+import { Deadline } from './deadline.js'
+import { Health, reporter, type StoreStatus, WHOLE } from './health.js'
+import { type Call, KeyFault, type Remote } from './remote.js'
+import { type OnFailure, StandIn } from './stand-in.js'
 
-export type { StoreStatus } from './failover/health.js'
-export { type Call, KeyFault, type Remote } from './failover/remote.js'
+export type { StoreStatus } from './health.js'
+export { type Call, KeyFault, type Remote } from './remote.js'
 
 export interface FailoverOptions {
   /** How long to wait for the store before answering by `onFailure`. 250 by default. */
