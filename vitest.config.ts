@@ -35,6 +35,7 @@ export default defineConfig({
             'test/app/server/**/*.test.ts',
             'test/app/workers/scenarios.test.ts',
           ],
+          // No store touches Hono, so one major is enough.
           exclude: ['test/workers/store*.test.ts'],
           env: { HONO_PACKAGE: 'hono5' },
           server: { deps: { inline: ['@hono/node-server'] } },

@@ -29,7 +29,6 @@ function storeInWorkerd(clock) {
   return { shared: true, clock, stats: () => ({}), ...Object.fromEntries(methods) }
 }
 
-// No store touches Hono, so one major is enough.
 describe('the Durable Object store', () => {
   beforeAll(async () => {
     const script = await bundle(new URL('./fixtures/contract-worker.ts', import.meta.url))

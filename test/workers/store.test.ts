@@ -20,7 +20,6 @@ async function open(options) {
   }
 }
 
-// No store touches Hono, so one major is enough.
 describe('the Durable Object store', () => {
   test('lets two Workers admit exactly 50 of 400 concurrent calls, from cold and with its defaults', async () => {
     const workerd = await startWorkerd([

@@ -46,6 +46,8 @@ export class EventLoop {
   readonly #hidden = new HiddenCpu()
   /** Something began in this turn that nobody timed, so its length says nothing of hidden work. */
   #untimed = false
+  /** With no request running, a long turn is a pause of the process and no handler's work. */
+  #running = 0
   #turnBeganAt = 0
   #touchedAt = 0
   #spentMs = 0
@@ -149,6 +151,7 @@ export class EventLoop {
   start(tailMs: number, timed: boolean, now: number): void {
     const creditMs = now - this.#refusedAt < REFUSING_LASTS_MS ? CREDIT_MS.refusing : CREDIT_MS.otherwise
     this.#untimed ||= !timed
+    this.#running++
     this.#hidden.count(now)
     const laterMs = Math.max(tailMs, this.#hidden.perRequestMs)
     this.#promisedUntil = Math.max(this.#promisedUntil, now - creditMs - laterMs / 2) + laterMs
@@ -156,6 +159,7 @@ export class EventLoop {
 
   /** Notes the end of a request. Returns the CPU time since the last note, if that is known. */
   end(now: number): number | undefined {
+    this.#running--
     this.#hidden.count(now)
     return this.touch(now)
   }
@@ -172,7 +176,8 @@ export class EventLoop {
 
   #endTurn(now: number): void {
     const tookMs = this.turnAgeMs(now)
-    if (!this.#untimed && tookMs - this.#spentMs > TURN_MS) this.#hidden.add(tookMs - this.#spentMs, now)
+    const hiddenMs = this.#untimed || this.#running === 0 ? 0 : tookMs - this.#spentMs
+    if (hiddenMs > TURN_MS) this.#hidden.add(hiddenMs, now)
     this.#untimed = false
     const intake = this.#intake
     this.#quietTurns = this.#connected ? 0 : this.#quietTurns + 1

@@ -98,7 +98,9 @@ export class Line<T> {
     const { count, at } = this.#record
     if (since > at) return waitedMs > PATIENCE_MS.most
     const growing = count >= RECORDS && now - at < INTERVAL_MS
-    return growing && waitedMs > (flooded ? PATIENCE_MS.least : CHANCE_WAIT_MS)
+    // A process that is warming up falls a little behind for a while, and then catches up.
+    const bearableMs = 2 * this.#unserved < this.#served ? PATIENCE_MS.most : CHANCE_WAIT_MS
+    return growing && waitedMs > (flooded ? PATIENCE_MS.least : bearableMs)
   }
 
   #check(waitedMs: number, now: number): void {

@@ -85,9 +85,14 @@ test('a dry run never waits, and its refusals are counted apart', () => {
   expect([gate.stats().refused, gate.stats().wouldRefuse]).toEqual([{}, { server_busy: 1 }])
 })
 
-test('on Workers it admits everything', () => {
+test('on Workers it admits everything', async () => {
   vi.stubGlobal('navigator', { userAgent: 'Cloudflare-Workers' })
-  const { gate } = busyGate(10_000)
+  vi.resetModules()
+  const { overload } = await import('../../../src/admission/overload/overload.js')
+  const clock = steppedClock()
+  const gate = overload({ clock })
+  gate.enter()
+  clock.compute(10_000)
   expect(gate.enter().ok).toBe(true)
 })
 

@@ -54,3 +54,11 @@ describe('nothing is refused', () => {
     expect(report('all', 2100).served).toBe(1)
   })
 })
+
+test('a process that falls a little behind while it warms up loses nothing', async () => {
+  const report = await simulate((machine) => ({
+    all: { rate: 360, handle: async () => machine.compute(machine.time < 1300 ? 3.5 : 2) },
+  }))
+  expect(report('all', 0)).toMatchObject({ refused: 0, timedOut: 0 })
+  expect(report('all', 0).p99Ms).toBeGreaterThan(250)
+})
