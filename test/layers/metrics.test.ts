@@ -104,7 +104,7 @@ describe('metrics', () => {
 
   test('has every series in its manual', () => {
     for (const { name, kind } of SERIES) {
-      expect(manual).toContain(`| \`spillway_${name}${kind === 'counter' ? '_total' : ''}\` |`)
+      expect(manual).toContain(`| \`spillway_${name}${kind === 'counter' ? '_total' : ''}\` `)
     }
   })
 })
