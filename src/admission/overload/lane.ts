@@ -1,5 +1,9 @@
 // All that is known about one route: its limit, what it costs the event loop, and who waits for it. There is
-// a line for each rank, best first: by priority, and within a priority keys inside their share before keys over it.
+// a line for each rank, best first. Ranks go by priority, and within a priority by the key:
+//
+//   1. within its share of this route
+//   2. over that, but within its share of the server: perhaps the route itself is being starved
+//   3. over both
 
 import type { Ticket } from '../gate.js'
 import { CpuCost } from './cpu-cost.js'
@@ -8,9 +12,9 @@ import { RouteLimit } from './limit/route-limit.js'
 import { Line } from './line.js'
 import { Shares } from './shares.js'
 
-const FIRST_RANK = { critical: 0, normal: 2, sheddable: 4 }
+const FIRST_RANK = { critical: 0, normal: 3, sheddable: 6 }
 /** By rank: how long a queue a route bears at its dependency while it is refusing such requests. */
-const CLAIMS = [2, 1.5, 1, 0.75, 0.5, 0.5]
+const CLAIMS = [2, 2, 1.5, 1, 1, 0.6, 0.5, 0.5, 0.5]
 
 export class Lane<T> {
   readonly limit: RouteLimit
@@ -18,10 +22,12 @@ export class Lane<T> {
   readonly cost = new CpuCost()
   /** The CPU charged to this route. Among equal ranks the route that has had least goes first. */
   spentMs = 0
+  readonly #serverShares: Shares
   #shares: Shares | undefined
 
-  constructor(rounds: ProbeRounds) {
+  constructor(rounds: ProbeRounds, serverShares: Shares) {
     this.limit = new RouteLimit(rounds)
+    this.#serverShares = serverShares
   }
 
   /** Counts the request against its key, and finds its line. */
@@ -30,7 +36,8 @@ export class Lane<T> {
     const key = ticket?.key
     if (key !== undefined) {
       this.#shares ??= new Shares()
-      if (this.#shares.ask(key, now)) rank++
+      const overall = this.#serverShares.ask(key, now)
+      if (this.#shares.ask(key, now)) rank += overall ? 2 : 1
     }
     return this.lines[rank] as Line<T>
   }
@@ -42,7 +49,10 @@ export class Lane<T> {
 
   /** Notes a start from `line`, at which the better lines were empty. */
   started(line: Line<T>, now: number): void {
-    this.#shares?.start()
+    if (this.#shares) {
+      this.#shares.start()
+      this.#serverShares.start()
+    }
     line.served(now)
     for (const each of this.lines) {
       if (each.length === 0) each.ranEmpty(now)

@@ -9,6 +9,7 @@ import { EventLoop, LONG_TURN_MS } from './event-loop.js'
 import { Lane } from './lane.js'
 import { ProbeRounds } from './limit/probe-rounds.js'
 import type { Line } from './line.js'
+import { Shares } from './shares.js'
 import { BUSY, type Waiting, WaitingRoom } from './waiting-room.js'
 
 /** Routes beyond these share one lane. */
@@ -27,6 +28,7 @@ export class Scheduler {
   readonly #room: WaitingRoom
   readonly #lanes = new Map<string | undefined, Lane<Waiting>>()
   readonly #rounds = new ProbeRounds()
+  readonly #shares = new Shares()
   /** The `spentMs` of the lane served last. A lane that was idle starts from here, with no credit saved up. */
   #spentMs = 0
   #pauseAsked = false
@@ -84,7 +86,7 @@ export class Scheduler {
     let lane = this.#lanes.get(route)
     if (lane) return lane
     if (route !== undefined && this.#lanes.size >= MOST_ROUTES) return this.#lane(undefined)
-    lane = new Lane(this.#rounds)
+    lane = new Lane(this.#rounds, this.#shares)
     this.#lanes.set(route, lane)
     return lane
   }

@@ -1,4 +1,5 @@
-// Tells which keys ask for more than their fair share of one route. The share is max-min fair: the level f at which
+// Tells which keys ask for more than their fair share, of a route or of the server. The share is max-min fair: the
+// level f at which
 //
 //   sum over keys of min(asked by the key, f)  =  started
 //
