@@ -1,6 +1,7 @@
 import { once } from 'node:events'
 import { mkdtempSync, rmSync } from 'node:fs'
 import { get } from 'node:http'
+import { connect } from 'node:net'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { createAdaptorServer } from '@hono/node-server'
@@ -8,6 +9,7 @@ import fc from 'fast-check'
 import { Hono } from 'hono'
 import { clientAddress, protect, rateLimit, resolveAddress } from 'hono-spillway'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
+import { deferred } from '../support/deferred.js'
 import { listen } from '../support/serve.js'
 
 const onePerHour = () => rateLimit({ limit: 1, windowMs: 3_600_000 })
@@ -144,15 +146,64 @@ test('the walk stops at the first hop that is not trusted', async () => {
   expect(await callerFor({ trustedProxies: 2 }, '198.51.100.1, 192.0.2.9, 10.0.0.2')).toBe('192.0.2.9')
 })
 
+describe('a header of 16 KB', () => {
+  const chain = (entry, bytes) => `, ${entry}`.repeat(bytes / (entry.length + 2))
+
+  test.each([
+    ['x-forwarded-for', ''],
+    ['forwarded', 'for='],
+  ])('is read only from its end: %s', async (header, prefix) => {
+    const from = (bytes) => (client) => prefix + client + chain(`${prefix}10.0.0.2`, bytes)
+    const clients = ['192.0.2.1', '192.0.2.2']
+    const options = { trustedProxies: ['10.0.0.0/8', '127.0.0.1'], header }
+    expect(await statuses(options, header, clients.map(from(1000)))).toEqual([200, 200])
+    expect(await statuses(options, header, clients.map(from(15_500)))).toEqual([200, 429])
+  })
+
+  test('holds no address longer than any real one', async () => {
+    const zoned = (length) => (client) => `${client}%${'x'.repeat(length)}`
+    const clients = ['2001:db8:1::1', '2001:db8:2::1']
+    const one = { trustedProxies: 1 }
+    expect(await statuses(one, 'x-forwarded-for', clients.map(zoned(4)))).toEqual([200, 200])
+    for (const length of [1000, 15_500]) {
+      expect(await statuses(one, 'x-forwarded-for', clients.map(zoned(length)))).toEqual([200, 429])
+    }
+  })
+})
+
 test('app.request() counts as loopback', async () => {
   const app = new Hono().get('/', (c) => c.text(clientAddress(c)))
   expect(await (await app.request('/', {}, { BINDING: 1 })).text()).toBe('127.0.0.1')
 })
 
-test('a server that passes app.fetch no bindings is a wiring error, not one shared budget', async () => {
-  const app = appWith(onePerHour())
-  const { url } = await listen({ fetch: (request) => app.fetch(request) })
-  expect(await (await fetch(url)).text()).toMatch(/has no address.*second argument/)
+describe.each([undefined, { DB: 1 }])('a server that passes app.fetch %j for its bindings', (env) => {
+  async function answer(app, headers) {
+    const { url } = await listen({ fetch: (request) => app.fetch(request, env) })
+    return (await fetch(url, { headers })).text()
+  }
+
+  test('is a wiring error, not one shared budget', async () => {
+    expect(await answer(appWith(onePerHour()))).toMatch(/has no address.*second argument/)
+  })
+
+  test('is not taken for a listed proxy', async () => {
+    const app = appWith(resolveAddress({ trustedProxies: ['10.0.0.0/8'] }), onePerHour())
+    expect(await answer(app, { 'x-forwarded-for': '192.0.2.1' })).toMatch(/has no address/)
+  })
+})
+
+test('a connection that was reset is not taken for a listed proxy', async () => {
+  const seen = deferred()
+  const app = new Hono().use(resolveAddress({ trustedProxies: ['10.0.0.0/8'] })).get('/', (c) => {
+    seen.resolve(clientAddress(c))
+    return c.text('ok')
+  })
+  const { port, server } = await listen(app)
+  const socket = connect(port, '127.0.0.1')
+  await Promise.all([once(socket, 'connect'), once(server, 'connection')])
+  socket.write('GET / HTTP/1.1\r\nHost: a\r\nX-Forwarded-For: 192.0.2.1\r\n\r\n')
+  socket.resetAndDestroy()
+  expect(['0.0.0.0', '127.0.0.1']).toContain(await seen.promise)
 })
 
 test('a unix socket has no address: an error for a per-address limit, and no trouble otherwise', async () => {
@@ -169,8 +220,10 @@ test('a unix socket has no address: an error for a per-address limit, and no tro
   }
   expect(await answer(appWith(onePerHour()))).toMatch(/has no address.*resolveAddress/)
   expect(await answer(appWith(protect()))).toBe('ok')
-  const proxied = appWith(resolveAddress({ trustedProxies: 1 }), onePerHour())
-  expect(await answer(proxied, { 'x-forwarded-for': '192.0.2.1' })).toBe('ok')
+  for (const trustedProxies of [1, ['10.0.0.0/8']]) {
+    const proxied = appWith(resolveAddress({ trustedProxies }), onePerHour())
+    expect(await answer(proxied, { 'x-forwarded-for': '192.0.2.1' })).toBe('ok')
+  }
 })
 
 test('resolveAddress after a layer that used the address is a wiring error', async () => {

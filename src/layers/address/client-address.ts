@@ -10,14 +10,14 @@ import { callerOf, type Ip, isPrivate, parseIp } from './ip.js'
 export const DEFAULT_IPV6_PREFIX = 56
 
 const LOOPBACK = '127.0.0.1'
-/** Node forgets the address of a socket that has closed. Such callers share one budget. */
+/** Node forgets the address of a socket that has closed or been reset. Such callers share one budget. */
 const GONE = '0.0.0.0'
 /** What Bun, Deno and AWS Lambda put in `c.env`. */
 const OTHER_TRANSPORTS = ['requestIP', 'server', 'remoteAddr', 'lambdaContext']
 
 /** Tells a server that passes no socket from `app.request()`, which sends no Host of its own. */
 function cameByNetwork(c: Context): boolean {
-  if (c.env) return OTHER_TRANSPORTS.some((name) => c.env[name])
+  if (OTHER_TRANSPORTS.some((name) => c.env?.[name])) return true
   const host = c.req.header('host')
   return host !== undefined && host === new URL(c.req.url).host
 }
@@ -31,7 +31,7 @@ export function peerOf(c: Context): Ip | undefined {
     return executionContextOf(c) ? undefined : LOOPBACK
   }
   const socket = nodeBindings(c)?.incoming.socket
-  if (socket) return parseIp(socket.remoteAddress ?? (socket.destroyed ? GONE : ''))
+  if (socket) return parseIp(socket.remoteAddress ?? (socket.destroyed || socket.localAddress ? GONE : ''))
   return cameByNetwork(c) ? undefined : LOOPBACK
 }
 
@@ -45,7 +45,7 @@ function warnOfUndeclaredProxy(c: Context, peer: Ip): void {
   if (!header || !isPrivate(peer)) return
   hasWarned = true
   console.warn(
-    `spillway: a request from a private address carries ${header}, which is ignored. If this server is behind ` +
+    `hono-spillway: a request from a private address carries ${header}, which is ignored. If this server is behind ` +
       'a proxy, all its callers share one budget until you add resolveAddress({ trustedProxies }).',
   )
 }

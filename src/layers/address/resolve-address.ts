@@ -6,6 +6,7 @@ import type { Context, MiddlewareHandler } from 'hono'
 import ipaddr from 'ipaddr.js'
 import { type Checker, checker } from '../../admission/options.js'
 import { stateOf } from '../request-state.js'
+import { nodeBindings } from '../runtime/node.js'
 import { ON_WORKERS } from '../runtime/workers.js'
 import { DEFAULT_IPV6_PREFIX, peerOf } from './client-address.js'
 import { hops } from './forwarding.js'
@@ -22,8 +23,8 @@ export interface ResolveAddressOptions {
   getConnInfo?: ((c: Context) => { remote: { address?: string | undefined } }) | undefined
 }
 
-/** Whether the peer `depth` steps from the server is a proxy. A unix socket's peer has no address. */
-type Trust = (ip: Ip | undefined, depth: number) => boolean
+/** Whether the peer `depth` steps from the server is a proxy. */
+type Trust = (ip: Ip | undefined, depth: number, c: Context) => boolean
 
 function parseRange(check: Checker, text: unknown): [ipaddr.IPv4 | ipaddr.IPv6, number] {
   const [, address = '', bits] = /^([^/]*)(?:\/(\d+))?$/.exec(String(text).trim()) ?? []
@@ -41,14 +42,19 @@ function parseRange(check: Checker, text: unknown): [ipaddr.IPv4 | ipaddr.IPv6, 
   return [ipaddr.parse(formatIp(ip)), length]
 }
 
+/** Any other peer without an address is one that the wiring hides, and could be anybody. */
+function isUnixSocket(c: Context): boolean {
+  return nodeBindings(c) !== undefined && peerOf(c) === undefined
+}
+
 function trustOf(check: Checker, proxies: unknown): Trust {
   if (Number.isInteger(proxies) && (proxies as number) >= 0)
     return (_ip, depth) => depth < (proxies as number)
   if (!Array.isArray(proxies))
     return check.fail('trustedProxies', proxies, 'a number of proxies or an array of CIDR ranges')
   const ranges = proxies.map((text) => parseRange(check, text))
-  return (ip) => {
-    if (ip === undefined) return ranges.length > 0
+  return (ip, _depth, c) => {
+    if (ip === undefined) return ranges.length > 0 && isUnixSocket(c)
     const address = typeof ip === 'string' ? ipaddr.IPv4.parse(ip) : new ipaddr.IPv6([...ip])
     return ranges.some(([range, bits]) => range.kind() === address.kind() && address.match(range, bits))
   }
@@ -77,7 +83,7 @@ export function resolveAddress(options: ResolveAddressOptions = {}): MiddlewareH
     let client = getConnInfo ? parseIp(getConnInfo(c).remote.address ?? '') : peerOf(c)
     let depth = 0
     for (const hop of hops(header, c.req.header(header) ?? '')) {
-      const earlier = trusts(client, depth) ? parseIp(hop) : undefined
+      const earlier = trusts(client, depth, c) ? parseIp(hop) : undefined
       if (earlier === undefined) break
       // Cloudflare lists its own peer last, and the walk already stands there.
       if (ON_WORKERS && depth === 0 && String(earlier) === String(client)) continue

@@ -10,6 +10,7 @@ interface Closable {
 
 export interface NodeSocket extends Closable {
   readonly remoteAddress?: string | undefined
+  readonly localAddress?: string | undefined
   end(data: string, done: () => void): unknown
   destroy(): unknown
 }
