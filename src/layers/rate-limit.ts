@@ -5,7 +5,7 @@
 // `chargeRefused: false` trades the other way. A full session table falls back to the address alone.
 
 import type { Context, Env } from 'hono'
-import { getCookie } from 'hono/cookie'
+import { parse } from 'hono/utils/cookie'
 import type { Policy } from '../admission/algorithms/algorithm.js'
 import { enterAll } from '../admission/budgets/enter-all.js'
 import type { Meter, MeteredGate } from '../admission/budgets/meter.js'
@@ -42,8 +42,6 @@ export interface RateLimitOptions<E extends Env = Env>
   session?: SessionOptions | undefined
 }
 
-export type RateLimitLayer<E extends Env = Env> = GateLayer<E, MeteredGate>
-
 function sessionMeter<E extends Env>(
   name: string,
   options: RateLimitOptions<E>,
@@ -72,6 +70,15 @@ async function allowingFor(address: Meter, ticket: RequestTicket, refused: Refus
   return refusal({ ...refused, retryAfterMs: answer.retryAfterMs })
 }
 
+/**
+ * The bytes of the cookie that `getCookie` would pick, however they are spelt. Hono throws and catches once for
+ * each broken escape, thousands of times in one header, so it is shown none; `unescape` never throws.
+ */
+function sessionToken(c: Context, name: string): string {
+  const hidden = (text = ''): string => text.replaceAll('%', '%25')
+  return unescape(parse(hidden(c.req.header('cookie')), hidden(name))[hidden(name)] ?? '')
+}
+
 function isTableFull(entry: Entry | undefined): boolean {
   return entry?.ok === false && entry.reason === 'server_busy'
 }
@@ -82,7 +89,7 @@ function isTableFull(entry: Entry | undefined): boolean {
  * @example
  * app.use(rateLimit({ limit: 240, windowMs: 60_000, session: { cookie: 'sid', limit: 60 } }))
  */
-export function rateLimit<E extends Env = Env>(options: RateLimitOptions<E>): RateLimitLayer<E> {
+export function rateLimit<E extends Env = Env>(options: RateLimitOptions<E>): GateLayer<E, MeteredGate> {
   const check = checker('rateLimit')
   check.known(options, [...RATE_OPTIONS, ...TICKET_OPTIONS, ...ADMISSION_OPTIONS, 'session'])
   const { limit, windowMs, session } = options
@@ -118,7 +125,10 @@ export function rateLimit<E extends Env = Env>(options: RateLimitOptions<E>): Ra
   }
 
   if (!session)
-    return admission(check, options, { gates, sources: [meter], enter: enterAlone }) as RateLimitLayer<E>
+    return admission(check, options, { gates, sources: [meter], enter: enterAlone }) as GateLayer<
+      E,
+      MeteredGate
+    >
 
   const sessions = sessionMeter(meter.name, options, session)
   gates.push(sessions)
@@ -148,8 +158,8 @@ export function rateLimit<E extends Env = Env>(options: RateLimitOptions<E>): Ra
     gates,
     sources: [meter, sessions],
     enter(c) {
-      const token = getCookie(c, session.cookie)
+      const token = sessionToken(c, session.cookie)
       return token ? enterBoth(c, token) : enterAlone(c)
     },
-  }) as RateLimitLayer<E>
+  }) as GateLayer<E, MeteredGate>
 }

@@ -1,10 +1,12 @@
+import fc from 'fast-check'
 import { Hono } from 'hono'
 import { bearerAuth } from 'hono/bearer-auth'
+import { getCookie } from 'hono/cookie'
 import { cors } from 'hono/cors'
 import { hashKey, memoryStore, rateLimit } from 'hono-spillway'
 import { manualClock } from 'hono-spillway/testing'
 import { parseList } from 'structured-headers'
-import { describe, expect, test, vi } from 'vitest'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { listen } from '../support/serve.js'
 
 const ok = (c) => c.text('ok')
@@ -54,6 +56,39 @@ describe('address and session', () => {
     const app = both({ limit: 1, windowMs: 1000 }, { limit: 2 })
     await app.request('/', cookie('a'))
     expect((await app.request('/', cookie('a'))).headers.get('retry-after')).toBe('30')
+  })
+
+  test.each([
+    ['a', '%61', '"a"'],
+    ['%C3%A9', '%c3%a9', '%C3%a9'],
+    ['a%25', 'a%', '%61%'],
+  ])('%s, %s and %s are one session', async (...tokens) => {
+    const app = both()
+    const results = []
+    for (const token of tokens) results.push((await app.request('/', cookie(token))).status)
+    expect(results).toEqual([200, 200, 429])
+  })
+
+  test('the cookie that is charged is the one that getCookie gives the app', async () => {
+    const store = memoryStore({ clock: manualClock() })
+    const decide = vi.spyOn(store, 'decide')
+    const app = new Hono()
+      .use(limiter({ limit: 1e6, store, session: { cookie: 'sid', limit: 1e6 } }))
+      .get('/', (c) => c.text(getCookie(c, 'sid') ?? ''))
+    const piece = fc.constantFrom('sid=', '; sid=', 'xsid=', '%73id=', '%61', '%3B', ...'x;= \t"\\')
+    const property = fc.asyncProperty(fc.string({ unit: piece, maxLength: 10 }), async (header) => {
+      decide.mockClear()
+      const token = await (await app.request('/', { headers: { cookie: header } })).text()
+      expect(decide.mock.calls[1]?.[0].key).toBe(token ? hashKey(token) : undefined)
+    })
+    await fc.assert(property, { seed: 3, numRuns: 1000 })
+  })
+
+  test('a 16 KB cookie of broken escapes is one session, and is not decoded piece by piece', async () => {
+    const decode = vi.spyOn(globalThis, 'decodeURIComponent')
+    onTestFinished(() => decode.mockRestore())
+    expect(await passed(both(), 3, () => cookie('%e0a'.repeat(3900)))).toBe(2)
+    expect(decode.mock.calls.length).toBeLessThan(10)
   })
 
   test('each budget has its own item, and the token is stored only as a hash', async () => {

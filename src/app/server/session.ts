@@ -5,7 +5,8 @@ import { hmac } from '@noble/hashes/hmac'
 import { sha256 } from '@noble/hashes/sha2'
 import { bytesToHex } from '@noble/hashes/utils'
 import type { Context, MiddlewareHandler } from 'hono'
-import { getCookie, setCookie } from 'hono/cookie'
+import { setCookie } from 'hono/cookie'
+import { parse } from 'hono/utils/cookie'
 import type { Guest } from '../table/state.js'
 import type { Host } from './host.js'
 import { problem } from './problem.js'
@@ -27,7 +28,7 @@ export function sessions({ secret, publicUrl }: Settings, host: Host) {
   }
 
   async function read(c: Context): Promise<Guest | undefined> {
-    const [, signature, id, name] = TOKEN.exec(getCookie(c, SESSION_COOKIE) ?? '') ?? []
+    const [, signature, id, name] = TOKEN.exec(tokenOf(c)) ?? []
     return signature && id && name && isSame(signature, await sign(`${id}.${name}`))
       ? { id, name }
       : undefined
@@ -62,6 +63,16 @@ export function sessions({ secret, publicUrl }: Settings, host: Host) {
   }
 
   return { start, required, sameOrigin }
+}
+
+/** Hono would throw and catch once for each broken escape, thousands of times in one header, so it is shown none. */
+function tokenOf(c: Context): string {
+  const header = (c.req.header('Cookie') ?? '').replaceAll('%', '%25')
+  try {
+    return decodeURIComponent(parse(header, SESSION_COOKIE)[SESSION_COOKIE] ?? '')
+  } catch {
+    return ''
+  }
 }
 
 /** Takes as long wherever two texts of one length differ. */
