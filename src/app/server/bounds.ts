@@ -4,22 +4,27 @@ import { fromEnv } from 'hono-spillway'
 import { DEFAULT_TIMING } from '../table/state.js'
 import { SESSION_COOKIE } from './session.js'
 
-/** The demo's own numbers, of which `fromEnv` cannot know that 0 makes no sense. */
-const NEVER_ZERO = /^SPILLWAY_(GAME_(ACTION|GRACE|IDLE|SILENCE)_MS|STORE_TIMEOUT_MS|SOLVER_RANKINGS)$/
-
 /** On Workers, how long a table or socket that nobody renews stays counted. */
 const leaseMs = 300_000
 
 export type Bounds = ReturnType<typeof readBounds>
 
+/** For the demo's own numbers, of which `fromEnv` cannot know that 0 makes no sense. */
+export function refuseZero(byVariable: Record<string, number>): void {
+  for (const [variable, value] of Object.entries(byVariable)) {
+    if (value === 0) throw new Error(`${variable} is 0; it must be above 0`)
+  }
+}
+
 /** `threads` is how many odds the host can work out at once. */
 export function readBounds(env: object, threads: number) {
-  for (const [variable, value] of Object.entries(env)) {
-    if (NEVER_ZERO.test(variable) && /^0+$/.test(value))
-      throw new Error(`${variable} is 0; it must be above 0`)
-  }
   const session = { cookie: SESSION_COOKIE, limit: 240, windowMs: 60_000 }
   const { name, ...timing } = fromEnv(env, { name: 'game', ...DEFAULT_TIMING })
+  refuseZero({
+    SPILLWAY_GAME_ACTION_MS: timing.actionMs,
+    SPILLWAY_GAME_GRACE_MS: timing.graceMs,
+    SPILLWAY_GAME_IDLE_MS: timing.idleMs,
+  })
   return {
     requests: fromEnv(env, {
       name: 'requests',

@@ -4,7 +4,7 @@ import { env as untyped } from 'cloudflare:workers'
 import type { DurableObjectNamespace } from '@cloudflare/workers-types'
 import { fromEnv, slots } from 'hono-spillway'
 import { durableObjectStore, type SpillwayObject } from 'hono-spillway/workers'
-import { readBounds } from '../server/bounds.js'
+import { readBounds, refuseZero } from '../server/bounds.js'
 import type { Env } from '../server/settings.js'
 import type { LobbyObject } from './lobby-object.js'
 import type { TableObject } from './table-object.js'
@@ -23,6 +23,11 @@ export const bounds = {
   line: fromEnv(env, { name: 'game', silenceMs: 90_000 }),
   store: fromEnv(env, { name: 'store', timeoutMs: 1000 }),
 }
+refuseZero({
+  SPILLWAY_SOLVER_RANKINGS: bounds.solver.rankings,
+  SPILLWAY_GAME_SILENCE_MS: bounds.line.silenceMs,
+  SPILLWAY_STORE_TIMEOUT_MS: bounds.store.timeoutMs,
+})
 
 export const store = durableObjectStore(env.SPILLWAY, { timeoutMs: bounds.store.timeoutMs })
 
