@@ -1,9 +1,17 @@
-// Operators can move any bound without a release. A value that cannot be read throws and names its variable;
+// Operators can move a gate's bounds without a release. A value that cannot be read throws and names its variable;
 // it never falls back to the default.
 
 import { checker, show } from './options.js'
 
 type Options = Record<string, unknown>
+
+/** The options as they were written, but any number may have moved. */
+type Moved<T> = {
+  [K in keyof T]: T[K] extends number ? number : K extends 'rateLimit' | 'session' ? Moved<T[K]> : T[K]
+}
+
+/** Node 20's `--env-file` keeps a file's byte-order mark in the name of its first variable. */
+const BOM = '\uFEFF'
 
 const WAITING = ['maxWaitMs', 'maxQueue']
 const RATE = ['limit', 'windowMs', 'burst', ...WAITING]
@@ -18,12 +26,18 @@ const lookedFor = new Set<string>()
 
 /** The numeric options of whatever these options are evidently for. */
 function numericOptions(options: Options): string[] {
-  if ('period' in options) return ['limit']
-  if ('cookie' in options) return ['limit', 'windowMs', 'burst']
-  if ('limit' in options || 'windowMs' in options) return RATE
-  if ('max' in options || 'maxPerKey' in options) return SLOTS
+  const has = (...names: string[]): boolean => names.some((name) => name in options)
+  if (has('period')) return ['limit']
+  if (has('cookie')) return ['limit', 'windowMs', 'burst']
+  if (has('limit', 'windowMs')) return RATE
+  if (has('max', 'maxPerKey')) return SLOTS
+  if (has(...BREAKER)) return BREAKER
   const own = Object.keys(options).filter((option) => typeof options[option] === 'number')
-  return [...new Set([...own, ...PROTECT, ...BREAKER, ...RATE, ...SLOTS])]
+  const anyGate = [...PROTECT, ...BREAKER, ...RATE, ...SLOTS]
+  if (own.some((option) => !anyGate.includes(option))) return own
+  if (has('rateLimit', 'exempt', ...PROTECT) || (options.name ?? 'requests') === 'requests') return PROTECT
+  // A name alone fits them all.
+  return anyGate
 }
 
 function upperSnake(words: string): string {
@@ -61,7 +75,7 @@ function overlay(env: Options, prefix: string, options: Options): Options {
   for (const option of numericOptions(options)) {
     const variable = `${prefix}_${upperSnake(option)}`
     lookedFor.add(variable)
-    const value = readNumber(variable, env[variable], option)
+    const value = readNumber(variable, env[variable] ?? env[BOM + variable], option)
     if (value === undefined) continue
     // A gate that waits returns promises, which code written for one that does not would misread.
     if (WAITING.includes(option) && options.maxWaitMs === undefined) {
@@ -83,21 +97,25 @@ function overlay(env: Options, prefix: string, options: Options): Options {
 }
 
 /**
- * Lets `SPILLWAY_<NAME>_<OPTION>` set any numeric option, whether or not the code gives it.
+ * Lets `SPILLWAY_<NAME>_<OPTION>` set any numeric option of a gate, `rateLimit` or `protect`, whether or not the
+ * code gives it. Of other options, it sets the numbers that are there.
  *
  * @example
  * // Reads SPILLWAY_TABLES_MAX and SPILLWAY_TABLES_MAX_PER_KEY.
  * slots(fromEnv(process.env, { name: 'tables', max: 120 }))
  */
-export function fromEnv<const T extends object>(env: object, options: T): T {
+export function fromEnv<const T extends object>(env: object, options: T): Moved<T> {
   const check = checker('fromEnv')
   if (typeof env !== 'object' || env === null) check.fail('env', env, 'an object such as process.env')
   if (typeof options !== 'object' || options === null) check.fail('options', options, 'an object')
   const given = options as Options
-  const isGate = ['limit', 'max', 'maxPerKey', 'failures'].some((option) => option in given)
-  if (isGate && given.name === undefined)
+  if (given.name === undefined && numericOptions(given) !== PROTECT)
     check.fail('name', undefined, 'given, since the variables are named after it')
-  return overlay(env as Options, `SPILLWAY_${upperSnake(check.name(given.name ?? 'requests'))}`, given) as T
+  return overlay(
+    env as Options,
+    `SPILLWAY_${upperSnake(check.name(given.name ?? 'requests'))}`,
+    given,
+  ) as Moved<T>
 }
 
 function editDistance(a: string, b: string): number {
@@ -122,6 +140,7 @@ function editDistance(a: string, b: string): number {
  */
 export function unusedEnv(env: object): { name: string; nearest: string | undefined }[] {
   return Object.keys(env)
+    .map((name) => name.replace(BOM, ''))
     .filter((name) => /^spillway_/i.test(name) && !lookedFor.has(name))
     .map((name) => {
       const distance = (known: string): number => editDistance(name.toUpperCase().slice(0, 200), known)

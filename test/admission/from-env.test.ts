@@ -1,5 +1,5 @@
 import fc from 'fast-check'
-import { fromEnv, protect, rateLimit, slots, unusedEnv } from 'hono-spillway'
+import { breaker, fromEnv, protect, rateLimit, retry, slots, unusedEnv } from 'hono-spillway'
 import { expect, test } from 'vitest'
 
 const tables = { name: 'tables', max: 120 }
@@ -61,8 +61,42 @@ test('off lifts no wait and no window, and waiting is turned on only in code', (
   expect(() => fromEnv({ SPILLWAY_TABLES_MAX_WAIT_MS: '50' }, tables)).toThrow(/only be turned on in code/)
 })
 
-test('a gate without a name has no variables, so it throws', () => {
-  expect(() => fromEnv({}, { max: 1 })).toThrow(/name is undefined/)
+test.each([{ max: 1 }, { coolDownMs: 1 }, { attempts: 3 }])(
+  '%j has no name for its variables, so it throws',
+  (options) => {
+    expect(() => fromEnv({}, options)).toThrow(/name is undefined/)
+  },
+)
+
+test.each([
+  ['SPILLWAY_REQUESTS_LIMIT', {}],
+  ['SPILLWAY_REQUESTS_MAX', { name: 'requests' }],
+  ['SPILLWAY_EDGE_MAX', { name: 'edge', deadlineMs: 1 }],
+  ['SPILLWAY_ODDS_MAX_IN_FLIGHT', { name: 'odds', coolDownMs: 1 }],
+  ['SPILLWAY_GAME_MAX', { name: 'game', botMs: 1 }],
+])('%s is no option of %j, and is pointed out', (name, options) => {
+  expect(fromEnv({ [name]: '5' }, options)).toEqual(options)
+  expect(unusedEnv({ [name]: '5' })).toMatchObject([{ name }])
+})
+
+test('a name alone serves any gate', () => {
+  expect(slots(fromEnv({ SPILLWAY_BARE_MAX: '5' }, { name: 'bare' })).stats().limit).toBe(5)
+  const gate = breaker(fromEnv({ SPILLWAY_BARE_FAILURES: '1' }, { name: 'bare' }))
+  gate.enter().release('failed')
+  expect(gate.stats().state).toBe('open')
+})
+
+test('what takes no name gets the numbers written in the code', () => {
+  const { name, ...options } = fromEnv({ SPILLWAY_SMS_ATTEMPTS: '5' }, { name: 'sms', attempts: 3 })
+  expect(options).toEqual({ attempts: 5 })
+  expect(() => retry(options)).not.toThrow()
+})
+
+test("a byte-order mark that node --env-file left in a variable's name is ignored", () => {
+  const env = { '\uFEFFSPILLWAY_TABLES_MAX': '5', '\uFEFFSPILLWAY_TABLE_MAX': '5' }
+  expect(fromEnv(env, tables).max).toBe(5)
+  expect(fromEnv({ ...env, SPILLWAY_TABLES_MAX: '6' }, tables).max).toBe(6)
+  expect(unusedEnv(env)).toEqual([{ name: 'SPILLWAY_TABLE_MAX', nearest: 'SPILLWAY_TABLES_MAX' }])
 })
 
 test('a misspelt variable is pointed out', () => {

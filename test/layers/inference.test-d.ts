@@ -91,3 +91,13 @@ admit<AppEnv>(tokens, { key: (c) => c.get('account') })
 admit<AppEnv>(tokens, { cost: (c) => c.get('user').id })
 // @ts-expect-error there is no such priority
 protect<AppEnv>({ priority: () => 'urgent' })
+// @ts-expect-error there is no such variable
+admit<AppEnv>(tokens, { priority: (c) => (c.get('account') ? 'critical' : 'normal') })
+// @ts-expect-error there is no such variable
+protect<AppEnv>({ priority: (c) => (c.get('account') ? 'critical' : 'normal') })
+
+// A number that fromEnv may have moved is no literal.
+const moved = fromEnv(process.env, { deadlineMs: 1, rateLimit: { limit: 1, windowMs: 1, algorithm: 'gcra' } })
+expectTypeOf(moved.deadlineMs).toEqualTypeOf<number>()
+expectTypeOf(moved.rateLimit.limit).toEqualTypeOf<number>()
+protect(moved)
