@@ -6,7 +6,7 @@
 // It hears only from calls admitted since it last moved, and owns no timer. A trial that never reports,
 // as when Workers cancels a request, is replaced after `trialMs`, so the breaker cannot stick.
 
-import { type Clock, systemClock } from './clock.js'
+import { type Clock, clockOf } from './clock.js'
 import { HeldPermit } from './entry.js'
 import type { Entry, Gate, Outcome, Stats, Ticket } from './gate.js'
 import { checker } from './options.js'
@@ -14,14 +14,14 @@ import { DEFAULT_LEASE_MS, rollCall } from './roll-call.js'
 import { Tally } from './tally.js'
 
 export interface BreakerOptions {
-  name?: string
+  name?: string | undefined
   /** Failures in a row that open the circuit. 5 by default. */
-  failures?: number
+  failures?: number | undefined
   /** How long it stays open before a trial. 30 seconds by default. */
-  coolDownMs?: number
+  coolDownMs?: number | undefined
   /** How long a trial may run before it is taken for lost and another goes through. A minute by default. */
-  trialMs?: number
-  clock?: Clock
+  trialMs?: number | undefined
+  clock?: Clock | undefined
 }
 
 export interface Breaker extends Gate {
@@ -39,13 +39,8 @@ export interface Breaker extends Gate {
 export function breaker(options: BreakerOptions = {}): Breaker {
   const check = checker('breaker')
   check.known(options, ['name', 'failures', 'coolDownMs', 'trialMs', 'clock'])
-  const {
-    name = 'breaker',
-    failures = 5,
-    coolDownMs = 30_000,
-    trialMs = 60_000,
-    clock = systemClock,
-  } = options
+  const { name = 'breaker', failures = 5, coolDownMs = 30_000, trialMs = 60_000 } = options
+  const clock = clockOf(check, options.clock)
   check.name(name)
   check.count('failures', failures, { min: 1 })
   check.duration('coolDownMs', coolDownMs)

@@ -1,5 +1,7 @@
 // Whatever tells time takes a Clock, so that tests can move time by hand.
 
+import type { Checker } from './options.js'
+
 export interface Clock {
   /** Milliseconds since the epoch, with fractions. Never steps, even when the system's clock is set. */
   now(): number
@@ -31,6 +33,12 @@ export const systemClock: Clock = {
     arm(ms)
     return () => clearTimeout(timer)
   },
+}
+
+/** The clock that a `clock` option asks for. */
+export function clockOf(check: Checker, clock: Clock = systemClock): Clock {
+  if (typeof clock?.now === 'function') return clock
+  return check.fail('clock', clock, 'a Clock, such as manualClock() returns')
 }
 
 /** Resolves after `ms`, or rejects with the signal's reason. Leaves no timer or listener behind. */

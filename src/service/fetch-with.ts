@@ -10,7 +10,7 @@ import { joinLayers, type LayerFor, type Service } from './service.js'
 
 export interface FetchWithOptions {
   /** Sends each request: the global `fetch` by default, or an app's, a service binding's or a test's. */
-  fetch?: (request: Request, init: RequestInit) => Response | Promise<Response>
+  fetch?: ((request: Request, init: RequestInit) => Response | Promise<Response>) | undefined
 }
 
 type FetchLayer = LayerFor<Request, Response>

@@ -20,10 +20,10 @@ import type { GenericLayer, Service } from './service.js'
 
 export interface GuardOptions<I = unknown, O = unknown> extends FailureOptions<O> {
   /** Whose budget pays. Without it all calls share one. */
-  key?: string | ((input: I) => string)
+  key?: string | ((input: I) => string) | undefined
   /** Units to charge, in whatever the provider counts. 1 by default. */
-  cost?: number | ((input: I) => number)
-  priority?: Priority | ((input: I) => Priority)
+  cost?: number | ((input: I) => number) | undefined
+  priority?: Priority | ((input: I) => Priority) | undefined
 }
 
 /**

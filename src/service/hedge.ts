@@ -2,7 +2,7 @@
 // freed, and the winner is never aborted. A Request is hedged only if it changes nothing: even an idempotent
 // write could land late, on top of the caller's next one.
 
-import { type Clock, systemClock } from '../admission/clock.js'
+import { type Clock, clockOf } from '../admission/clock.js'
 import { checker } from '../admission/options.js'
 import { type Branch, branch } from './branch.js'
 import { hasBody, isRequest, isSafe, isTransient } from './http.js'
@@ -24,10 +24,10 @@ export interface HedgeOptions<O = unknown> extends FailureOptions<O> {
   /** How long the first call may take before the second starts. Its 95th percentile is a good choice. */
   afterMs: number
   /** Pays for second calls. By default the layer has a `retryBudget()` of its own. */
-  budget?: RetryBudget | false
+  budget?: RetryBudget | false | undefined
   /** Whether an output is too poor to win the race. By default a Response that `retry` would repeat is. */
-  failed?: (output: O) => boolean
-  clock?: Clock
+  failed?: ((output: O) => boolean) | undefined
+  clock?: Clock | undefined
 }
 
 interface Runner<O> extends Branch {
@@ -44,7 +44,8 @@ export function hedge<Out = unknown>(options: HedgeOptions<Out>): GenericLayer<u
   const check = checker('hedge')
   check.known(options, ['afterMs', 'budget', ...FAILURE_OPTIONS, 'clock'])
   checkFailureOptions(check, options)
-  const { afterMs, clock = systemClock } = options
+  const { afterMs } = options
+  const clock = clockOf(check, options.clock)
   check.duration('afterMs', afterMs, { zero: true })
   const budget = budgetFrom(check, options.budget, clock)
   const rules = { ...options, failed: options.failed ?? isTransient }

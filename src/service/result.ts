@@ -10,9 +10,9 @@ import { TimeoutError } from './timeout-error.js'
 
 export interface FailureOptions<O> {
   /** Whether an output is a failure. By default only a Response of 500 or above is. */
-  failed?: (output: O) => boolean
+  failed?: ((output: O) => boolean) | undefined
   /** Whether a thrown error is a failure, as all are by default. "No such row" is an answer, not a failure. */
-  failedWith?: (error: unknown) => boolean
+  failedWith?: ((error: unknown) => boolean) | undefined
 }
 
 export const FAILURE_OPTIONS = ['failed', 'failedWith']

@@ -3,17 +3,17 @@
 // A limit on attempts multiplies the load on a service just when it can least bear it. A budget bounds the
 // extra load instead. The window slides in tenths, and there is no timer.
 
-import { type Clock, systemClock } from '../admission/clock.js'
+import { type Clock, clockOf } from '../admission/clock.js'
 import { type Checker, checker } from '../admission/options.js'
 
 export interface RetryBudgetOptions {
   /** Retries earned by each call. 0.2 by default. */
-  ratio?: number
+  ratio?: number | undefined
   /** Retries allowed however few the calls. 10 by default. */
-  minPerSecond?: number
+  minPerSecond?: number | undefined
   /** How long calls and retries are remembered. 10 seconds by default. */
-  windowMs?: number
-  clock?: Clock
+  windowMs?: number | undefined
+  clock?: Clock | undefined
 }
 
 export interface RetryBudgetStats {
@@ -25,6 +25,13 @@ export interface RetryBudgetStats {
   denied: number
   /** How many it could pay for now. */
   available: number
+}
+
+interface Terms {
+  ratio: number
+  minPerSecond: number
+  windowMs: number
+  clock: Clock
 }
 
 interface Slice {
@@ -40,12 +47,12 @@ const ROUNDING = 1e-9
 export class RetryBudget {
   /** @internal Set by `retry`, so that a `hedge` on the same budget does not count each call again. */
   fundedByRetry = false
-  readonly #options: Required<RetryBudgetOptions>
+  readonly #options: Terms
   readonly #totals = { calls: 0, retries: 0, denied: 0 }
   #slices: Slice[] = []
 
   /** @internal */
-  constructor(options: Required<RetryBudgetOptions>) {
+  constructor(options: Terms) {
     this.#options = options
   }
 
@@ -103,7 +110,8 @@ export class RetryBudget {
 export function retryBudget(options: RetryBudgetOptions = {}): RetryBudget {
   const check = checker('retryBudget')
   check.known(options, ['ratio', 'minPerSecond', 'windowMs', 'clock'])
-  const { ratio = 0.2, minPerSecond = 10, windowMs = 10_000, clock = systemClock } = options
+  const { ratio = 0.2, minPerSecond = 10, windowMs = 10_000 } = options
+  const clock = clockOf(check, options.clock)
   for (const [option, value] of Object.entries({ ratio, minPerSecond })) {
     if (!Number.isFinite(value) || value < 0) check.fail(option, value, 'a finite number from 0 up')
   }

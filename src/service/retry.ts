@@ -4,7 +4,7 @@
 // It repeats only what is safe to repeat and the budget can pay for. When it gives up it returns the last
 // output the service really gave, unread, and throws only if there was none.
 
-import { type Clock, sleep, systemClock } from '../admission/clock.js'
+import { type Clock, clockOf, sleep } from '../admission/clock.js'
 import { checker } from '../admission/options.js'
 import { withBranch } from './branch.js'
 import { hasBody, isIdempotent, isRequest, isResponse, isTransient } from './http.js'
@@ -26,18 +26,18 @@ import type { GenericLayer, Service } from './service.js'
 
 export interface RetryOptions<O = unknown> extends FailureOptions<O> {
   /** Tries in all, counting the first. 3 by default. */
-  attempts?: number
+  attempts?: number | undefined
   /** The longest wait before the first retry. It doubles each time. 100 by default. */
-  baseMs?: number
+  baseMs?: number | undefined
   /** The longest wait of all. A `Retry-After` beyond it ends the retries. 10 seconds by default. */
-  capMs?: number
+  capMs?: number | undefined
   /** By default the layer has a `retryBudget()` of its own. `false` retries without one. */
-  budget?: RetryBudget | false
+  budget?: RetryBudget | false | undefined
   /** Whether an output is worth another try. By default a Response of 408, 429 or 5xx is, except 501 and 505. */
-  failed?: (output: O) => boolean
+  failed?: ((output: O) => boolean) | undefined
   /** The source of jitter, `Math.random` by default. */
-  random?: () => number
-  clock?: Clock
+  random?: (() => number) | undefined
+  clock?: Clock | undefined
 }
 
 /**
@@ -58,7 +58,8 @@ export function retry<Out = unknown>(options: RetryOptions<Out> = {}): GenericLa
   const check = checker('retry')
   check.known(options, ['attempts', 'baseMs', 'capMs', 'budget', ...FAILURE_OPTIONS, 'random', 'clock'])
   checkFailureOptions(check, options)
-  const { attempts = 3, baseMs = 100, capMs = 10_000, random = Math.random, clock = systemClock } = options
+  const { attempts = 3, baseMs = 100, capMs = 10_000, random = Math.random } = options
+  const clock = clockOf(check, options.clock)
   check.count('attempts', attempts, { min: 1 })
   check.duration('baseMs', baseMs, { zero: true })
   check.duration('capMs', capMs, { zero: true })

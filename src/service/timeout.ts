@@ -1,7 +1,7 @@
 // Bounds a call in time. The caller is answered on time even if the inner call ignores its signal, and a
 // call that has answered is never aborted.
 
-import { type Clock, systemClock } from '../admission/clock.js'
+import { type Clock, clockOf } from '../admission/clock.js'
 import { checker } from '../admission/options.js'
 import { branch } from './branch.js'
 import { attempt, drop, type Result, unwrap } from './result.js'
@@ -9,7 +9,7 @@ import type { GenericLayer, Service } from './service.js'
 import { TimeoutError } from './timeout-error.js'
 
 export interface TimeoutOptions {
-  clock?: Clock
+  clock?: Clock | undefined
 }
 
 /**
@@ -22,7 +22,7 @@ export function timeout(ms: number, options: TimeoutOptions = {}): GenericLayer 
   const check = checker('timeout')
   check.duration('ms', ms, { endless: true })
   check.known(options, ['clock'])
-  const { clock = systemClock } = options
+  const clock = clockOf(check, options.clock)
 
   return <I, O>(inner: Service<I, O>): Service<I, O> =>
     async function timed(input, signal) {

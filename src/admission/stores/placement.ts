@@ -1,6 +1,6 @@
 // Where a gate keeps its state, and under which name.
 
-import type { Clock } from '../clock.js'
+import { type Clock, clockOf } from '../clock.js'
 import type { Checker } from '../options.js'
 import { memoryStore } from './memory/memory-store.js'
 import type { Store } from './store.js'
@@ -23,12 +23,11 @@ export interface Placement {
 let unnamedGates = 0
 
 export function place(check: Checker, options: PlacementOptions, defaultName: string): Placement {
-  const store = options.store ?? memoryStore({ clock: options.clock })
+  const clock = clockOf(check, options.clock ?? options.store?.clock)
+  const store = options.store ?? memoryStore({ clock })
   if (typeof store.decide !== 'function') {
     check.fail('store', store, 'made by memoryStore(), redisStore() or durableObjectStore()')
   }
-  const { clock = store.clock } = options
-  if (typeof clock.now !== 'function') check.fail('clock', clock, 'a Clock, such as manualClock() returns')
   if (!store.shared && clock !== store.clock) {
     check.fail(
       'clock',

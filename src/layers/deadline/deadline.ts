@@ -1,5 +1,5 @@
 import type { Context, Env, Next } from 'hono'
-import { type Clock, systemClock } from '../../admission/clock.js'
+import { type Clock, clockOf } from '../../admission/clock.js'
 import { checker } from '../../admission/options.js'
 import {
   checkLayerOptions,
@@ -30,7 +30,8 @@ export function deadline<E extends Env = Env>(ms: number, options: DeadlineOptio
   const check = checker('deadline')
   check.known(options, ['name', 'clock', ...LAYER_OPTIONS])
   checkLayerOptions(check, options)
-  const { skip, dryRun, clock = systemClock } = options
+  const { skip, dryRun } = options
+  const clock = clockOf(check, options.clock)
   const name = check.name(options.name ?? 'deadline')
   const limit = new Limit(
     name,

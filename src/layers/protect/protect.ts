@@ -2,7 +2,7 @@
 // Its capacity gates never depend on a store.
 
 import type { Context, Env, Next } from 'hono'
-import { type Clock, systemClock } from '../../admission/clock.js'
+import { type Clock, clockOf } from '../../admission/clock.js'
 import { refusal } from '../../admission/entry.js'
 import { Headcount } from '../../admission/headcount.js'
 import { checker } from '../../admission/options.js'
@@ -72,6 +72,7 @@ export function protect<E extends Env = Env>(options: ProtectOptions<E> = {}): P
   checkLayerOptions(check, options)
   const { skip, dryRun, onRefusal, priority, clock } = options
   const name = check.name(options.name ?? 'requests')
+  const inside = new Headcount(clockOf(check, clock))
   const key = check.callback('key', options.key)
   const maxInFlight = check.count('maxInFlight', options.maxInFlight ?? 4096)
   const deadlineMs = check.duration('deadlineMs', options.deadlineMs ?? 30_000, { endless: true })
@@ -87,7 +88,6 @@ export function protect<E extends Env = Env>(options: ProtectOptions<E> = {}): P
   const timer = deadline<E>(deadlineMs, { ...shared, name: `${name}-deadline`, clock })
   const server = capacity<E>(check, { ...shared, name, maxInFlight, priority, key, clock })
 
-  const inside = new Headcount(clock ?? systemClock)
   let draining = false
 
   function guarded(c: Context<E>, next: Next): Promise<unknown> | undefined {

@@ -4,7 +4,7 @@
 // the outage. Nothing is kept to be sent later.
 
 import type { Receipt } from '../../algorithms/algorithm.js'
-import { type Clock, systemClock } from '../../clock.js'
+import { type Clock, clockOf } from '../../clock.js'
 import { andThen } from '../../entry.js'
 import type { MaybePromise } from '../../gate.js'
 import { checker } from '../../options.js'
@@ -182,7 +182,8 @@ class Failover implements Store {
 /** `owner` is the function the user called. It checks for unknown options itself, with `FAILOVER_OPTIONS`. */
 export function failover(owner: string, remote: Remote, options: FailoverOptions): Store {
   const check = checker(owner)
-  const { clock = systemClock, onFailure } = options
+  const { onFailure } = options
+  const clock = clockOf(check, options.clock)
   const timeoutMs = check.duration('timeoutMs', options.timeoutMs ?? 250)
   if (onFailure !== undefined) check.oneOf('onFailure', onFailure, ['local', 'open', 'closed'])
   const report = reporter(owner, check.callback('onStatus', options.onStatus))

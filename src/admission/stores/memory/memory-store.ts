@@ -4,7 +4,7 @@
 
 import { type Policy, type Receipt, US_PER_MS } from '../../algorithms/algorithm.js'
 import { algorithmOf, decide, settle, type Verdict } from '../../algorithms/decide.js'
-import { type Clock, systemClock } from '../../clock.js'
+import { type Clock, clockOf } from '../../clock.js'
 import { checker } from '../../options.js'
 import type { Account, Charge, Grant, Lease, Pool, Store } from '../store.js'
 import { KeyTable } from './key-table.js'
@@ -117,5 +117,5 @@ class InMemory implements MemoryStore {
 export function memoryStore(options: MemoryStoreOptions = {}): MemoryStore {
   const check = checker('memoryStore')
   check.known(options, ['maxKeys', 'clock'])
-  return new InMemory(check.count('maxKeys', options.maxKeys ?? 250_000), options.clock ?? systemClock)
+  return new InMemory(check.count('maxKeys', options.maxKeys ?? 250_000), clockOf(check, options.clock))
 }
