@@ -7,9 +7,7 @@
 // answers too late is counted again then, even if that exceeds a bound.
 
 import { type Clock, sleep } from './clock.js'
-
-/** `process` and `setImmediate` may exist on Workers too, so they tell nothing. */
-export const ON_WORKERS: boolean = globalThis.navigator?.userAgent === 'Cloudflare-Workers'
+import { ON_WORKERS } from './runtime.js'
 
 export const DEFAULT_LEASE_MS = 30_000
 /** Short, because a dead waiter holds up everyone behind it. */

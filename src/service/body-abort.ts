@@ -2,6 +2,7 @@
 // listener for each call. Nothing says when a body has been read, short of replacing the Response, so bodies
 // are followed weakly: all of one signal's share a single relay, and each is forgotten when it is collected.
 
+import { ON_WORKERS } from '../admission/runtime.js'
 import { type Follower, Relay } from './relay.js'
 
 const relays = new WeakMap<AbortSignal, Relay>()
@@ -18,7 +19,7 @@ export function followForBody(
 ): void {
   if (signal.aborted) {
     controller.abort(signal.reason)
-  } else if (globalThis.navigator?.userAgent === 'Cloudflare-Workers' || !('any' in AbortSignal)) {
+  } else if (ON_WORKERS || !('any' in AbortSignal)) {
     // On Workers a signal lives no longer than its request, and a finalizer may not touch one.
     signal.addEventListener('abort', () => controller.abort(signal.reason), { once: true })
   } else {

@@ -16,7 +16,7 @@ import { type Clock, systemClock } from '../clock.js'
 import { HeldPermit } from '../entry.js'
 import type { Gate, Refusal } from '../gate.js'
 import { checker } from '../options.js'
-import { ON_WORKERS } from '../roll-call.js'
+import { ON_WORKERS } from '../runtime.js'
 import { Tally } from '../tally.js'
 import { Scheduler } from './scheduler.js'
 
