@@ -5,7 +5,7 @@ import type { WSContext, WSEvents } from 'hono/ws'
 import { andThen, isPromise, refusal } from '../admission/entry.js'
 import type { Entry, Gate, MaybePromise, Permit, Refusal } from '../admission/gate.js'
 import { checker } from '../admission/options.js'
-import { checkCost, checkGate } from './admit/ticket.js'
+import { checkCost, checkGate } from '../admission/ticket-checks.js'
 
 type Message = Parameters<NonNullable<WSEvents['onMessage']>>[0]
 

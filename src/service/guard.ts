@@ -1,10 +1,12 @@
 // Puts any gate in front of a service. The permit is released exactly once, when the inner call has really
 // ended: a call that ignores its signal keeps its slot, or abandoned work would go uncounted.
 
+import { costOf } from '../admission/cost.js'
 import { isPromise } from '../admission/entry.js'
 import type { Entry, Gate, MaybePromise, Outcome, Priority } from '../admission/gate.js'
 import { checker } from '../admission/options.js'
 import type { PatientTicket } from '../admission/slots/local-slots.js'
+import { checkCost, checkGate, checkPriority } from '../admission/ticket-checks.js'
 import { withBranch } from './branch.js'
 import { RefusedError } from './refused-error.js'
 import {
@@ -38,10 +40,10 @@ export function guard<In = unknown, Out = unknown>(
   options: GuardOptions<In, Out> = {},
 ): GenericLayer<In, Out> {
   const check = checker('guard')
-  if (typeof gate?.enter !== 'function')
-    check.fail('gate', gate, 'a gate, such as rate(), slots() or breaker()')
+  checkGate(check, gate)
   check.known(options, ['key', 'cost', 'priority', ...FAILURE_OPTIONS])
   checkFailureOptions(check, options)
+  checkCost(check, options.cost)
 
   /** Checks a fixed option now, and a computed one at each call. */
   function perCall<T extends string | number>(
@@ -55,18 +57,15 @@ export function guard<In = unknown, Out = unknown>(
   const keyOf = perCall<string>(options.key, (key) =>
     typeof key === 'string' ? key : check.fail('key', key, 'a string'),
   )
-  const costOf = perCall<number>(options.cost, (cost) =>
-    typeof cost === 'number' && cost >= 0 ? cost : check.fail('cost', cost, 'a number from 0 up'),
-  )
-  const priorityOf = perCall<Priority>(options.priority, (priority) =>
-    check.oneOf('priority', priority, ['critical', 'normal', 'sheddable']),
-  )
+  // A cost function that returns nothing is a mistake, not a cost of 1.
+  const unitsOf = perCall<number>(options.cost, (cost) => costOf(gate.name, cost ?? null))
+  const priorityOf = perCall<Priority>(options.priority, (priority) => checkPriority(check, priority))
 
   function enter(input: In, signal: AbortSignal | undefined): MaybePromise<Entry> {
     try {
       return gate.enter({
         key: keyOf(input),
-        cost: costOf(input),
+        cost: unitsOf(input),
         priority: priorityOf(input),
         signal,
         patient: true,

@@ -4,15 +4,9 @@ import type { Context, Env } from 'hono'
 import { andThen } from '../../admission/entry.js'
 import type { Entry, Gate, MaybePromise } from '../../admission/gate.js'
 import { checker } from '../../admission/options.js'
+import { checkGate } from '../../admission/ticket-checks.js'
 import type { Pass } from '../request-state.js'
-import {
-  checkGate,
-  type GateChoice,
-  type Issued,
-  RequestTicket,
-  type TicketOptions,
-  ticketOffice,
-} from './ticket.js'
+import { type GateChoice, type Issued, RequestTicket, type TicketOptions, ticketOffice } from './ticket.js'
 
 /** A layer lists at most this many of the gates that a function has chosen. */
 const MOST_LISTED = 256

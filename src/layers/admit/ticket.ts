@@ -6,7 +6,8 @@ import type { PlannedTicket } from '../../admission/budgets/meter.js'
 import { costOf } from '../../admission/cost.js'
 import { andThen, isPromise } from '../../admission/entry.js'
 import type { Gate, MaybePromise, Priority } from '../../admission/gate.js'
-import { type Checker, checker } from '../../admission/options.js'
+import { checker } from '../../admission/options.js'
+import { checkCost, checkPriority } from '../../admission/ticket-checks.js'
 import { clientAddress, findAddress } from '../address/client-address.js'
 import type { FromRequest } from '../layer.js'
 import { requestSignal } from '../request-state.js'
@@ -30,8 +31,6 @@ export const TICKET_OPTIONS = ['key', 'cost', 'priority', 'onMissingKey'] as con
 
 /** Marks an address that stands in for a key. A real key that starts with it gets a second one. */
 const BY_ADDRESS = '\n'
-
-const PRIORITIES = ['critical', 'normal', 'sheddable'] as const
 
 export class RequestTicket implements PlannedTicket {
   readonly #c: Context
@@ -62,16 +61,6 @@ export class RequestTicket implements PlannedTicket {
 /** A ticket, `undefined` to pass this gate uncounted, or the response for a missing key. */
 export type Issued = RequestTicket | Response | undefined
 
-export function checkGate<T>(check: Checker, gate: T): T {
-  if (typeof (gate as Gate | undefined)?.enter === 'function') return gate
-  return check.fail('gate', gate, 'made by rate(), quota(), slots(), overload() or breaker()')
-}
-
-export function checkCost(check: Checker, cost: unknown): void {
-  if (cost === undefined || typeof cost === 'function' || (typeof cost === 'number' && cost >= 0)) return
-  check.fail('cost', cost, 'a number from 0 up, or a function that returns one')
-}
-
 /** The option's value for this request. */
 export function evaluate<E extends Env, T>(option: T | FromRequest<E, T>, c: Context<E>): MaybePromise<T> {
   return typeof option === 'function' ? (option as FromRequest<E, T>)(c) : option
@@ -89,7 +78,7 @@ export function ticketOffice<E extends Env>(
     check.fail('key', key, 'a function of the context, or a string for one shared budget')
   }
   checkCost(check, cost)
-  if (typeof priority !== 'function') check.oneOf('priority', priority ?? 'normal', PRIORITIES)
+  if (typeof priority !== 'function') checkPriority(check, priority ?? 'normal')
   if (typeof onMissingKey !== 'function')
     check.oneOf('onMissingKey', onMissingKey, ['error', 'skip', 'address'])
 
@@ -106,7 +95,7 @@ export function ticketOffice<E extends Env>(
       // A cost function that returns nothing is a mistake, not a cost of 1.
       ticket.cost = costOf(gate.name, units ?? null)
       return andThen(evaluate<E, Priority | undefined>(priority, c), (rank) => {
-        ticket.priority = rank && check.oneOf('priority', rank, PRIORITIES)
+        ticket.priority = rank && checkPriority(check, rank)
         return ticket
       })
     })
