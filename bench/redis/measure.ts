@@ -5,6 +5,7 @@ import { rate } from 'hono-spillway'
 import { RateLimiterRedis } from 'rate-limiter-flexible'
 import { redisStore } from '../../src/redis.js'
 import { scriptCalls, startRedis } from '../../test/support/redis.js'
+import { markdownTable } from '../support/table.js'
 
 const ROUNDS = process.argv.includes('--quick') ? 9 : 41
 const ROUND_MS = 100
@@ -89,8 +90,8 @@ const load = (rounds: Round[]): string =>
   })
 
 try {
-  const speeds: string[] = []
-  const loads: string[] = []
+  const speeds: string[][] = []
+  const loads: string[][] = []
   for (const [index, workload] of WORKLOADS.entries()) {
     const both = contenders(`bench${index}`, workload).map((decide) => ({ decide, rounds: [] as Round[] }))
     for (const { decide } of both) {
@@ -104,19 +105,15 @@ try {
     const [ours, theirs] = both.map(({ rounds }) => rounds) as [Round[], Round[]]
     const ratios = ours.map((one, turn) => one.perSecond / (theirs[turn] as Round).perSecond)
     const [low, middle, high] = [0.25, 0.5, 0.75].map((q) => quantile(ratios, q).toFixed(2))
-    speeds.push(`| ${workload.title} | ${speed(ours)} | ${speed(theirs)} | ${middle} (${low} to ${high}) |`)
-    loads.push(`| ${workload.title} | ${load(ours)} | ${load(theirs)} |`)
+    speeds.push([workload.title, speed(ours), speed(theirs), `${middle} (${low} to ${high})`])
+    loads.push([workload.title, load(ours), load(theirs)])
   }
   const version = /redis_version:(\S+)/.exec(await admin.info('server'))?.[1]
   console.log(`Redis ${version}, Node ${process.versions.node}; medians of ${ROUNDS} rounds of ${ROUND_MS} ms.
 
-| Decisions a second | Spillway | rate-limiter-flexible | Ratio (quartiles) |
-|---|--:|--:|--:|
-${speeds.join('\n')}
+${markdownTable(['Decisions a second', 'Spillway', 'rate-limiter-flexible', 'Ratio (quartiles)'], speeds)}
 
-| Script calls per 1,000 decisions | Spillway | rate-limiter-flexible |
-|---|--:|--:|
-${loads.join('\n')}`)
+${markdownTable(['Script calls per 1,000 decisions', 'Spillway', 'rate-limiter-flexible'], loads)}`)
 } finally {
   await server.close()
 }

@@ -6,6 +6,7 @@ import { createServer } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { breaker, fetchWith, guard, RefusedError, retry } from 'hono-spillway'
+import { markdownTable } from '../support/table.js'
 
 const CALLS_PER_SECOND = 100
 /** One whole window of the default budget, which is what it bounds. */
@@ -50,16 +51,15 @@ server.close()
 server.closeAllConnections()
 
 console.log(`${CALLS_PER_SECOND} calls a second for ${SECONDS} s to a server that always answers 503:\n`)
-console.log('| Policy | Requests received | Per second of calls | Per call | Median time to fail |')
-console.log('|---|--:|--:|--:|--:|')
-for (const { name, received, waitsMs } of policies) {
+const head = ['Policy', 'Requests received', 'Per second of calls', 'Per call', 'Median time to fail']
+const rows = policies.map(({ name, received, waitsMs }) => {
   const medianMs = waitsMs.toSorted((a, b) => a - b)[CALLS / 2] ?? Number.NaN
-  const cells = [
+  return [
     name,
     received,
     (received / SECONDS).toFixed(0),
     (received / CALLS).toFixed(2),
     `${medianMs.toFixed(1)} ms`,
   ]
-  console.log(`| ${cells.join(' | ')} |`)
-}
+})
+console.log(markdownTable(head, rows))
