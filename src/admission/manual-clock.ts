@@ -16,7 +16,7 @@ interface Timer {
 }
 
 /** One turn of the event loop, by which time every promise that can settle has. */
-function settle(): Promise<void> {
+function nextTurn(): Promise<void> {
   return new Promise((resolve) => {
     if (typeof setImmediate === 'function') setImmediate(resolve)
     else setTimeout(resolve, 0)
@@ -53,12 +53,12 @@ export function manualClock(epochMs = 0): ManualClock {
     async advance(ms) {
       check.duration('advance(ms)', ms, { zero: true })
       const end = now + ms
-      await settle()
+      await nextTurn()
       for (let timer = firstDue(end); timer; timer = firstDue(end)) {
         timers.delete(timer)
         now = Math.max(now, timer.at)
         timer.callback()
-        await settle()
+        await nextTurn()
       }
       now = Math.max(now, end)
     },

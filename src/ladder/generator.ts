@@ -25,7 +25,7 @@
 // Both functions reject if the warm connections cannot be opened; any later failure is counted.
 
 import { checker } from '../admission/options.js'
-import { type LoadOptions, settle } from './load/options.js'
+import { type LoadOptions, withDefaults } from './load/options.js'
 import { poissonGapMs, seededRandom } from './load/random.js'
 import type { LoadResult } from './load/recorder.js'
 import { run } from './load/run.js'
@@ -43,7 +43,7 @@ export async function offerLoad({
   ratePerSecond,
   ...options
 }: LoadOptions & { ratePerSecond: number | ((elapsedMs: number) => number) }): Promise<LoadResult> {
-  const settings = settle('offerLoad', options)
+  const settings = withDefaults('offerLoad', options)
   const random = seededRandom(settings.seed)
   function after(elapsedMs: number): number {
     const rate = typeof ratePerSecond === 'function' ? ratePerSecond(elapsedMs) : ratePerSecond
@@ -64,7 +64,7 @@ export async function saturate({
 }: LoadOptions & { concurrency?: number }): Promise<LoadResult> {
   let idle = checker('saturate').count('concurrency', concurrency, { min: 1, finite: true })
   const { connections = concurrency, timeoutMs = 5000 } = options
-  return run(settle('saturate', { ...options, connections, timeoutMs }), {
+  return run(withDefaults('saturate', { ...options, connections, timeoutMs }), {
     nextDueMs: (nowMs) => (idle > 0 ? nowMs : Infinity),
     sent: () => idle--,
     ended: () => idle++,

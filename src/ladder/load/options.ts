@@ -35,9 +35,9 @@ const NAMES = [
   ...['health', 'bucketMs', 'seed', 'tls', 'signal', 'onStart'],
 ]
 
-export type Settings = ReturnType<typeof settle>
+export type Settings = ReturnType<typeof withDefaults>
 
-export function settle(owner: string, options: LoadOptions) {
+export function withDefaults(owner: string, options: LoadOptions) {
   const check: Checker = checker(owner)
   check.known(options, NAMES)
   const { requests = [{}], skipShare = 1 / 3, connections = 1000, health, bucketMs } = options

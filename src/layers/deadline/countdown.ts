@@ -26,7 +26,7 @@ const BODY_HEADERS = [
 ]
 
 /** One `deadline` layer's settings and counts. It is a gate so that it shows in metrics; it turns nobody away. */
-export class Limit implements Gate {
+export class DeadlineGate implements Gate {
   readonly perKey = false
   readonly tally: Tally
   readonly overdue: Headcount
@@ -63,7 +63,7 @@ export class Limit implements Gate {
 
 export class Countdown {
   readonly #c: Context
-  readonly #limits: Limit[] = []
+  readonly #gates: DeadlineGate[] = []
   #cancel: (() => void) | undefined
   #work: Promise<void> | undefined
   #answered: ((answering: Promise<void>) => void) | undefined
@@ -94,30 +94,30 @@ export class Countdown {
   }
 
   /** Replaces the deadline in force, and starts the time again. */
-  set(limit: Limit): void {
-    if (this.#limits.includes(limit) || stateOf(this.#c).overdue) return
-    this.#limits.push(limit)
+  set(gate: DeadlineGate): void {
+    if (this.#gates.includes(gate) || stateOf(this.#c).overdue) return
+    this.#gates.push(gate)
     this.#cancel?.()
-    this.#cancel = limit.start(false, (refusal) => this.#answered?.(this.#expire(limit, refusal)))
+    this.#cancel = gate.start(false, (refusal) => this.#answered?.(this.#expire(gate, refusal)))
   }
 
-  async #expire(limit: Limit, refusal: Refusal): Promise<void> {
+  async #expire(gate: DeadlineGate, refusal: Refusal): Promise<void> {
     const c = this.#c
     const ended = (this.#work as Promise<void>).catch(() => {})
     stateOf(c).overdue = true
     stateOf(c).lingering = ended
-    for (const passed of this.#limits) void ended.then(passed.overdue.enter())
+    for (const passed of this.#gates) void ended.then(passed.overdue.enter())
     outliveCancellation(c, ended)
 
-    const reason = new DOMException(`The request passed its deadline of ${limit.ms} ms`, 'TimeoutError')
+    const reason = new DOMException(`The request passed its deadline of ${gate.ms} ms`, 'TimeoutError')
     const standard = refusalResponse(c, refusal)
     for (const name of BODY_HEADERS) standard.headers.delete(name)
     replaceResponse(c, standard)
-    const sealed = seal(c, limit.clock)
+    const sealed = seal(c, gate.clock)
     controllerOf(c).abort(reason)
     endUpload(c, reason)
     try {
-      const onRefusal = this.#limits.findLast((each) => each.onRefusal)?.onRefusal
+      const onRefusal = this.#gates.findLast((each) => each.onRefusal)?.onRefusal
       const own = onRefusal && (await onRefusal(c, refusal))
       if (own instanceof Response) sealed.replace(inPlaceOf(standard, own))
     } catch (error) {
@@ -131,8 +131,8 @@ export class Countdown {
 }
 
 /** Counts and reports a deadline that passes, and changes nothing. */
-export async function watch(c: Context, next: Next, limit: Limit): Promise<void> {
-  const cancel = limit.start(true, (refusal) => void reportDryRun(c, refusal, limit.onRefusal))
+export async function watch(c: Context, next: Next, gate: DeadlineGate): Promise<void> {
+  const cancel = gate.start(true, (refusal) => void reportDryRun(c, refusal, gate.onRefusal))
   try {
     await next()
   } finally {

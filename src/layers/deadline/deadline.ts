@@ -10,7 +10,7 @@ import {
 } from '../layer.js'
 import { answerEscapedRefusal } from '../refusal-response.js'
 import { stateOf } from '../request-state.js'
-import { Countdown, Limit, watch } from './countdown.js'
+import { Countdown, DeadlineGate, watch } from './countdown.js'
 
 export interface DeadlineOptions<E extends Env = Env> extends LayerOptions<E> {
   /** Shown in refusals and metrics. `deadline` by default. */
@@ -33,7 +33,7 @@ export function deadline<E extends Env = Env>(ms: number, options: DeadlineOptio
   const { skip, dryRun } = options
   const clock = clockOf(check, options.clock)
   const name = check.name(options.name ?? 'deadline')
-  const limit = new Limit(
+  const gate = new DeadlineGate(
     name,
     check.duration('ms', ms, { endless: true }),
     clock,
@@ -42,17 +42,17 @@ export function deadline<E extends Env = Env>(ms: number, options: DeadlineOptio
 
   async function deadline(c: Context<E>, next: Next): Promise<void> {
     if (skip && (await skip(c))) return next()
-    if (dryRun) return watch(c, next, limit)
+    if (dryRun) return watch(c, next, gate)
     const state = stateOf(c)
     if (state.countdown) {
-      state.countdown.set(limit)
+      state.countdown.set(gate)
       return next()
     }
     state.countdown = new Countdown(c)
-    state.countdown.set(limit)
+    state.countdown.set(gate)
     await state.countdown.run(next)
     if (c.error && !state.overdue) await answerEscapedRefusal(c)
   }
 
-  return Object.assign(deadline, { gates: [limit] })
+  return Object.assign(deadline, { gates: [gate] })
 }

@@ -9,12 +9,12 @@ import { andThen } from '../../entry.js'
 import type { MaybePromise } from '../../gate.js'
 import { checker } from '../../options.js'
 import type { Account, Answer, Charge, Grant, Lease, Pool, Store } from '../store.js'
-import { Deadline } from './deadline.js'
-import { Health, reporter, type StoreStatus, WHOLE } from './health.js'
+import { Outages, reporter, type StoreStatus, WHOLE } from './outages.js'
 import { type Call, KeyFault, type Remote } from './remote.js'
 import { type OnFailure, StandIn } from './stand-in.js'
+import { TimedCall } from './timed-call.js'
 
-export type { StoreStatus } from './health.js'
+export type { StoreStatus } from './outages.js'
 export { type Call, KeyFault, type Remote } from './remote.js'
 
 export interface FailoverOptions {
@@ -46,15 +46,15 @@ class Failover implements Store {
   readonly decideAll?: (charges: readonly Charge[]) => MaybePromise<Answer[]>
   readonly clock: Clock
   readonly #remote: Remote
-  readonly #health: Health
+  readonly #outages: Outages
   readonly #standIn: StandIn
   readonly #failures = new Map<string, number>()
   readonly #gatesWithBadKeys = new Set<string>()
 
-  constructor(remote: Remote, health: Health, standIn: StandIn) {
-    this.clock = health.clock
+  constructor(remote: Remote, outages: Outages, standIn: StandIn) {
+    this.clock = outages.clock
     this.#remote = remote
-    this.#health = health
+    this.#outages = outages
     this.#standIn = standIn
     const together = remote.decideAll?.bind(remote)
     if (together) this.decideAll = (charges) => this.#decideAll(charges, together)
@@ -143,19 +143,19 @@ class Failover implements Store {
   }
 
   #try<T>(subject: Subject, send: (call: Call) => Promise<T>, otherwise: () => T): MaybePromise<T> {
-    const health = this.#health
-    const away = !health.isWell && health.isAway(this.#partOf(subject))
-    if (away && !subject.insist && !health.takeProbe(this.#partOf(subject))) {
+    const outages = this.#outages
+    const away = !outages.areNone && outages.isAway(this.#partOf(subject))
+    if (away && !subject.insist && !outages.takeProbe(this.#partOf(subject))) {
       this.#count(subject.name)
       return otherwise()
     }
     return new Promise((resolve) => {
-      const call = new Deadline(this.clock, health.timeoutMs, away, (error) => {
+      const call = new TimedCall(this.clock, outages.timeoutMs, away, (error) => {
         this.#blame(subject, error instanceof Error ? error : new Error(String(error)))
         resolve(otherwise())
       })
       call.watch(this.#remote, send, (value) => {
-        if (!health.isWell) health.answered(this.#partOf(subject))
+        if (!outages.areNone) outages.answered(this.#partOf(subject))
         resolve(value)
       })
     })
@@ -168,9 +168,9 @@ class Failover implements Store {
   #blame(subject: Subject, error: Error): void {
     const gate = subject.name
     this.#count(gate)
-    if (!(error instanceof KeyFault)) return this.#health.failed(this.#partOf(subject), error)
-    this.#health.answered(this.#partOf(subject))
-    if (!this.#gatesWithBadKeys.has(gate)) this.#health.report({ state: 'bad-key', gate, error })
+    if (!(error instanceof KeyFault)) return this.#outages.failed(this.#partOf(subject), error)
+    this.#outages.answered(this.#partOf(subject))
+    if (!this.#gatesWithBadKeys.has(gate)) this.#outages.report({ state: 'bad-key', gate, error })
     this.#gatesWithBadKeys.add(gate)
   }
 
@@ -187,5 +187,5 @@ export function failover(owner: string, remote: Remote, options: FailoverOptions
   const timeoutMs = check.duration('timeoutMs', options.timeoutMs ?? 250)
   if (onFailure !== undefined) check.oneOf('onFailure', onFailure, ['local', 'open', 'closed'])
   const report = reporter(owner, check.callback('onStatus', options.onStatus))
-  return new Failover(remote, new Health(clock, timeoutMs, report), new StandIn(clock, onFailure))
+  return new Failover(remote, new Outages(clock, timeoutMs, report), new StandIn(clock, onFailure))
 }

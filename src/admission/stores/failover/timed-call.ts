@@ -8,7 +8,7 @@
 import type { Clock } from '../../clock.js'
 import type { Call, Remote } from './remote.js'
 
-export class Deadline implements Call {
+export class TimedCall implements Call {
   deadline: number
   abandoned = false
   readonly #clock: Clock

@@ -17,7 +17,7 @@ const PROBE_EVERY_MS = 500
 /** A part that nothing has asked for in this long may no longer exist. */
 const FORGET_AFTER_MS = 30_000
 
-export class Health {
+export class Outages {
   readonly #probeAt = new Map<string, number>()
 
   constructor(
@@ -26,7 +26,7 @@ export class Health {
     readonly report: (status: StoreStatus) => void,
   ) {}
 
-  get isWell(): boolean {
+  get areNone(): boolean {
     return this.#probeAt.size === 0
   }
 
@@ -43,18 +43,18 @@ export class Health {
   }
 
   failed(part: string, error: Error): void {
-    const wasWell = this.isWell
+    const wasWell = this.areNone
     this.#probeAt.set(part, this.clock.now() + PROBE_EVERY_MS)
     if (wasWell) this.report({ state: 'away', error })
   }
 
   answered(part: string): void {
-    if (this.isWell) return
+    if (this.areNone) return
     const stale = this.clock.now() - FORGET_AFTER_MS
     for (const [other, probeAt] of this.#probeAt) {
       if (other === part || other === WHOLE || probeAt < stale) this.#probeAt.delete(other)
     }
-    if (this.isWell) this.report({ state: 'back' })
+    if (this.areNone) this.report({ state: 'back' })
   }
 }
 
