@@ -63,8 +63,9 @@ export class Lane<T> {
   /** Hands `refuse` everyone who has waited too long. */
   shedOverdue(now: number, refuse: (line: Line<T>, item: T) => void): void {
     let outranked = false
-    for (const line of this.lines) {
-      while (line.overdue(now, this.limit.serviceMs, outranked)) {
+    for (const [rank, line] of this.lines.entries()) {
+      const pressed = line.length > 0 && this.limit.isPressed(CLAIMS[rank] as number, now)
+      while (line.overdue(now, this.limit.serviceMs, outranked, pressed)) {
         refuse(line, line.oldest as T)
         this.shed(line, now)
       }

@@ -86,13 +86,15 @@ export class Line<T> {
 
   /**
    * Whether the oldest should be refused now. `serviceMs` is how long one request keeps its place at the
-   * bottleneck, since no line can be expected to move sooner. `outranked` says that a better line is shedding.
+   * bottleneck, since no line can be expected to move sooner. `outranked` says that a better line is shedding,
+   * and `pressed` that another route's is.
    */
-  overdue(now: number, serviceMs: number, outranked: boolean): boolean {
+  overdue(now: number, serviceMs: number, outranked: boolean, pressed: boolean): boolean {
     if (this.length === 0) return false
     const since = this.#joinedAt.values().next().value as number
-    if (this.shedding || outranked) return now - since > (outranked ? PATIENCE_MS.least : this.#patienceMs)
     const waitedMs = now - since - serviceMs
+    if (pressed && waitedMs > PATIENCE_MS.least) return true
+    if (this.shedding || outranked) return now - since > (outranked ? PATIENCE_MS.least : this.#patienceMs)
     const flooded = this.length > FLOOD.length && this.#unserved > 2 * this.#served
     if (now - this.#checkedAt >= (flooded ? FLOOD.intervalMs : INTERVAL_MS)) this.#check(waitedMs, now)
     const { count, at } = this.#record

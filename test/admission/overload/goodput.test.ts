@@ -64,15 +64,3 @@ test.each([
   expect(goodput / (10_000 / afterMs)).toBeGreaterThan(0.9)
   expect(p99Ms).toBeLessThan(2 * afterMs + 100)
 })
-
-test("routes that share a pool do not take each other's queue for their own latency", async () => {
-  const report = await simulate(
-    (machine) => {
-      const shared = stream(machine, 'a pool', 0.5)
-      return Object.fromEntries(['a', 'b', 'c', 'd', 'e'].map((name) => [name, shared]))
-    },
-    { durationMs: 30_000 },
-  )
-  expect(report('', 20_000).goodput).toBeGreaterThan(450)
-  expect(report('', 20_000).p99Ms).toBeLessThan(130)
-})

@@ -14,6 +14,8 @@ const QUEUE_MS = 20
 export interface Baseline {
   meanMs: number
   deviationMs: number
+  /** The standard error of the mean. */
+  errorMs: number
   /** How far above `meanMs` to steer. */
   slackMs: number
 }
@@ -46,13 +48,23 @@ export class Probe {
     }
   }
 
+  /** The mean of those read until now, however few. */
+  get soFar(): Baseline | undefined {
+    if (this.#count === 0) return undefined
+    const meanMs = Math.max(0.01, this.#totalMs / this.#count)
+    const deviationMs = Math.sqrt(Math.max(0, this.#totalSquares / this.#count - meanMs ** 2))
+    return {
+      meanMs,
+      deviationMs,
+      errorMs: deviationMs / Math.sqrt(this.#count),
+      slackMs: slackMs(meanMs, deviationMs),
+    }
+  }
+
   #conclude(spanMs: number): void {
-    const count = this.#count
-    if (count < (spanMs < SAMPLE.usualMs ? SAMPLE.usual : SAMPLE.least)) return
-    const meanMs = Math.max(0.01, this.#totalMs / count)
-    const deviationMs = Math.sqrt(Math.max(0, this.#totalSquares / count - meanMs ** 2))
-    if (deviationMs / Math.sqrt(count) > PRECISION * meanMs && spanMs < SAMPLE.longestMs) return
-    this.baseline = { meanMs, deviationMs, slackMs: slackMs(meanMs, deviationMs) }
+    if (this.#count < (spanMs < SAMPLE.usualMs ? SAMPLE.usual : SAMPLE.least)) return
+    const sample = this.soFar as Baseline
+    if (sample.errorMs <= PRECISION * sample.meanMs || spanMs >= SAMPLE.longestMs) this.baseline = sample
   }
 }
 

@@ -2,24 +2,21 @@
 //
 //   open ──queueing──> held ──shedding──> calibrating <──> steered ──calm──> open
 //
-//   held          The crowd may not grow. That costs no throughput, so a burst or a false alarm loses nothing.
+//   held          The crowd may not grow. That costs no throughput, so a burst loses nothing (hold.ts).
 //   calibrating   The limit is below the knee, to measure the unloaded latency (calibration.ts).
 //   steered       The limit keeps latency a little above that (steering.ts). Starts are spread over time too:
 //                 requests that start together end together, and all who come between would wait a whole latency.
 
 import { Calibration } from './calibration.js'
-import { Drain } from './drain.js'
+import { Hold } from './hold.js'
 import type { ProbeRounds, Prober } from './probe-rounds.js'
-import type { Onset } from './queueing.js'
 import { RunLog } from './run-log.js'
 import { Running } from './running.js'
 import type { Run } from './slowdown.js'
 import { Steering } from './steering.js'
 import { Window } from './window.js'
 
-/** If the knee turns out to be this near the crowd that was held, nothing was queueing. */
-const FALSE_ALARM = 0.8
-/** A route that has refused anyone this lately is taken to be shedding still. */
+/** A route that has refused anyone this lately, or held anyone back, is taken to do so still. */
 const SHEDDING_MS = 500
 /** A route that has refused nobody for this long loses its limit. */
 const CALM_MS = 5000
@@ -31,10 +28,11 @@ export class RouteLimit implements Prober {
   readonly #running = new Running()
   #log = new RunLog()
   #window = new Window(0)
-  #hold: { limit: number; onset: Onset; until: number; drain?: Drain } | undefined
+  #hold: Hold | undefined
   #calibration: Calibration | undefined
   #steering: Steering | undefined
   #nextStartAt = -Infinity
+  #limitedAt = -Infinity
   #shedAt = -Infinity
   #claim = { value: 1, at: -Infinity }
 
@@ -51,6 +49,11 @@ export class RouteLimit implements Prober {
     return this.#steering?.unloadedMs ?? 0
   }
 
+  /** That of the best requests it has lately refused. */
+  get claim(): number {
+    return this.#claim.value
+  }
+
   get measuring(): boolean {
     return this.#calibration !== undefined && !this.#calibration.probe.baseline
   }
@@ -61,6 +64,7 @@ export class RouteLimit implements Prober {
     if (limit === Infinity) return true
     if (this.#running.count(now) < limit && this.#nextStartAt - now < SPREAD.burstMs) return true
     this.#window.limited = true
+    this.#limitedAt = now
     return false
   }
 
@@ -81,7 +85,11 @@ export class RouteLimit implements Prober {
     this.#running.end(run, now)
     if (this.limit === Infinity) return
     this.#window.add(run.tookMs)
-    if (this.#calibration?.draining && this.#hold?.drain?.dwindles(this.#running.all, now)) this.#open()
+    const hold = (this.#calibration?.draining ?? true) ? this.#hold : undefined
+    hold?.end(run)
+    if (hold) this.#rounds.crowdedAt = now
+    // In a queue that routes share, one route's requests end in clumps, and its drain proves nothing.
+    if (!this.#rounds.hasRivals && hold?.dwindles(this.#running.all, now)) this.#open()
     else if (this.#calibration) this.#calibrate(this.#calibration, now)
     else if (this.#steering) this.#steer(this.#steering, now)
   }
@@ -94,21 +102,36 @@ export class RouteLimit implements Prober {
     if (claim >= this.#claim.value || now - this.#claim.at > SHEDDING_MS)
       this.#claim = { value: claim, at: now }
     this.#shedAt = now
-    if (!this.#hold || this.#calibration || !this.#window.limited) return
+    if (this.#beginCalibration(now)) this.#rounds.call(now)
+  }
+
+  refuses(claim: number, now: number): boolean {
+    return this.#claim.value >= claim && now - this.#claim.at < SHEDDING_MS
+  }
+
+  /** Whether a line with this claim is part of a wider overload, and so no burst to be borne. */
+  isPressed(claim: number, now: number): boolean {
+    return this.#steering !== undefined && this.#rounds.rivalRefuses(this, claim, now)
+  }
+
+  probe(now: number): void {
+    this.#review(now)
+    if (this.#steering && now - this.#limitedAt < SHEDDING_MS)
+      this.#calibration ??= new Calibration(this.#steering.guess)
+    else if (this.#beginCalibration(now)) this.#shedAt = now
+  }
+
+  /** Moves from `held` to `calibrating` if the hold has kept anyone waiting, and says whether it did. */
+  #beginCalibration(now: number): boolean {
+    if (!this.#hold || this.#calibration || !this.#window.limited) return false
     const { crowd, usualMs } = this.#hold.onset
-    this.#hold.drain = new Drain(this.#running.all)
+    this.#hold.drain(this.#running.all)
     this.#calibration = new Calibration({
       knee: crowd + 1,
       unloadedMs: usualMs,
       throughput: this.#window.throughput(now),
     })
-    this.#rounds.call(now)
-  }
-
-  probe(now: number): void {
-    this.#review(now)
-    if (this.#steering && now - this.#shedAt < SHEDDING_MS)
-      this.#calibration ??= new Calibration(this.#steering.guess)
+    return true
   }
 
   /** Moves to and from `open`. */
@@ -119,7 +142,7 @@ export class RouteLimit implements Prober {
     }
     const onset = this.#log.findQueue(this.#running.all, now)
     if (onset && !this.#hold) {
-      this.#hold = { limit: this.#running.all, onset, until: now }
+      this.#hold = new Hold(this.#running.all, onset, now)
       this.#window = new Window(now)
       this.#rounds.members.add(this)
     }
@@ -138,13 +161,15 @@ export class RouteLimit implements Prober {
 
   #calibrate(calibration: Calibration, now: number): void {
     const { guess } = calibration
-    const baseline = calibration.read(now, this.#running.stuckMs, this.#rounds.members.size > 1)
+    const rounds = this.#rounds
     // The first backlog, as it drains, shows what the bottleneck can do.
     if (this.#hold && calibration.draining) guess.throughput = this.#window.throughput(now)
-    if (!baseline || this.#rounds.underWay(calibration.probe.beganAt ?? now, now)) return
+    const baseline = calibration.read(now, this.#running.stuckMs, rounds)
+    if (!baseline) return
     const knee = guess.throughput * baseline.meanMs
-    if (this.#hold && knee > FALSE_ALARM * this.#hold.limit) this.#open()
-    else {
+    if (this.#hold?.isRefutedBy(baseline, knee)) this.#open()
+    else if (calibration.deepen(baseline, rounds.hasRivals)) rounds.crowdedAt = now
+    else if (!rounds.underWay(calibration.probe.beganAt ?? now, now)) {
       // After a slowdown the old throughput would put the knee far too high.
       this.#steering = new Steering(baseline, this.#hold ? knee : Math.min(knee, 1.5 * guess.knee), now)
       this.#hold = this.#calibration = undefined
@@ -157,7 +182,8 @@ export class RouteLimit implements Prober {
     if (!window.isWhole(steering.spread, now)) return
     this.#window = new Window(now)
     if (!window.limited) return
-    steering.steer(window, this.#claim.value, now)
-    if (this.#shedAt >= window.since && steering.isStale(now)) this.#rounds.call(now)
+    const { hasRivals, bestClaim } = this.#rounds
+    steering.steer(window, this.claim, bestClaim, now)
+    if (this.#shedAt >= window.since && steering.isStale(hasRivals, now)) this.#rounds.call(now)
   }
 }

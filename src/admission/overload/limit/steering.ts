@@ -45,7 +45,8 @@ export class Steering {
     return this.#baseline.deviationMs / this.#baseline.meanMs
   }
 
-  steer(window: Window, claim: number, now: number): void {
+  /** `bestClaim` is that of any route with a limit, which may keep the queue longer than this one would. */
+  steer(window: Window, claim: number, bestClaim: number, now: number): void {
     const { meanMs: baseMs, slackMs } = this.#baseline
     const { meanMs } = window
     const targetMs = baseMs + claim * slackMs
@@ -53,17 +54,20 @@ export class Steering {
     const weight = Math.min(1, (now - window.since) / memoryMs)
     this.throughput += (window.throughput(now) - this.throughput) * weight
     this.unloadedMs = Math.min(baseMs, meanMs)
-    this.#highWindows = meanMs > targetMs + slackMs / 2 ? this.#highWindows + 1 : 0
+    this.#highWindows = meanMs > baseMs + (bestClaim + 0.5) * slackMs ? this.#highWindows + 1 : 0
     const unqueued = meanMs < baseMs + slackMs / 4
     this.#step = unqueued ? Math.min(this.limit / 2, Math.max(0.5, this.limit / 32, 2 * this.#step)) : 0
     const factor = Math.max(0.8, Math.min(1.5, Math.sqrt(targetMs / meanMs)))
     this.limit = Math.max(1, this.limit * factor, unqueued ? this.limit + this.#step : 0)
   }
 
-  /** Whether S has probably changed: throughput has settled elsewhere, or cutting the limit does not help. */
-  isStale(now: number): boolean {
+  /**
+   * Whether S has probably changed: cutting the limit does not help, or throughput has settled elsewhere with no
+   * rival to have taken or left it.
+   */
+  isStale(hasRivals: boolean, now: number): boolean {
     const moved = Math.abs(Math.log(this.throughput / this.#first.throughput)) > Math.log(1.5)
     const old = now - this.#first.at > BASELINE_LASTS_MS + 50 * this.#baseline.meanMs
-    return old || (moved && this.#step === 0) || this.#highWindows >= 4
+    return old || (moved && !hasRivals && this.#step === 0) || this.#highWindows >= 4
   }
 }
