@@ -1,7 +1,9 @@
 // The main entry point. It imports nothing from Node, ioredis or Cloudflare.
 
 // Gates
+export type { RateAlgorithm } from './admission/algorithms/algorithm.js'
 export { type Breaker, type BreakerOptions, breaker } from './admission/breaker.js'
+export type { Period } from './admission/budgets/calendar.js'
 export type { MeteredGate, SyncMeteredGate } from './admission/budgets/meter.js'
 export type { MeteredPermit } from './admission/budgets/metered-permit.js'
 export { type QuotaOptions, quota } from './admission/budgets/quota.js'
@@ -12,6 +14,7 @@ export type {
   Budget,
   Entry,
   Gate,
+  MaybePromise,
   Outcome,
   Permit,
   Priority,
@@ -42,15 +45,16 @@ export {
   type StackedLimit,
 } from './layers/admit/admit.js'
 export { keep, type LayerPermit, permitOf } from './layers/admit/permit-of.js'
+export type { GateChoice } from './layers/admit/ticket.js'
 export { type DeadlineOptions, deadline } from './layers/deadline/deadline.js'
-export type { GateLayer } from './layers/layer.js'
+export type { FromRequest, GateLayer, OnRefusal } from './layers/layer.js'
 export { type LimitMessagesOptions, limitMessages } from './layers/limit-messages.js'
 export { observeMetrics } from './layers/metrics/open-telemetry.js'
 export { metrics } from './layers/metrics/prometheus.js'
-export { defaultExemptions } from './layers/protect/exemptions.js'
+export { defaultExemptions, type Exempt } from './layers/protect/exemptions.js'
 export { type Protection, type ProtectOptions, protect } from './layers/protect/protect.js'
-export { readiness } from './layers/protect/readiness.js'
-export { type RateLimitOptions, rateLimit } from './layers/rate-limit.js'
+export { type Health, readiness } from './layers/protect/readiness.js'
+export { type RateLimitOptions, rateLimit, type SessionOptions } from './layers/rate-limit.js'
 export { requestSignal } from './layers/request-state.js'
 export { type SocketLimitOptions, socketLimit } from './layers/socket-limit.js'
 export { toMiddleware } from './layers/to-middleware.js'

@@ -6,3 +6,4 @@ export {
 } from './admission/stores/durable-object/durable-object-store.js'
 export { SpillwayObject } from './admission/stores/durable-object/spillway-object.js'
 export type { StoreStatus } from './admission/stores/failover/failover.js'
+export type { OnFailure } from './admission/stores/failover/stand-in.js'

@@ -1,5 +1,5 @@
-// Every export and its type, with the types those mention, is on record in api.txt. After a deliberate change,
-// `npx vitest run test/project/api -u` rewrites the record.
+// Every export and its type, with the types those mention, is on record in api.txt, as is which exports exist at
+// run time. After a deliberate change, `npx vitest run test/project/api -u` rewrites the record.
 
 import { readFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
@@ -20,6 +20,9 @@ function parse(file) {
         ...(module.declared.get(name) ?? []),
         statement.trim().replace(/^(export )?(declare )?/, ''),
       ])
+    const isExport = statement.startsWith('export') && !statement.startsWith('export {};')
+    if (isExport && name) module.exported.push(name)
+    else if (isExport && !from?.startsWith('.')) throw new Error(`${file}: cannot record ${statement}`)
     if (!from?.startsWith('.')) continue
     const target = join(dirname(file), from.replace(/\.js$/, '.d.ts'))
     if (names === undefined) module.stars.push(target)
@@ -56,16 +59,17 @@ test('the public API is as recorded, and has no `any`', async () => {
   expect(tsc('tsconfig.build.json', { compilerOptions })).toBe('')
 
   const found = new Map()
-  const sections = Object.entries(JSON.parse(readFileSync(join(root, 'package.json'), 'utf8')).exports)
-    .filter(([, target]) => target.types)
-    .map(([path, { types }]) => {
-      const exported = exportsOf(join(outDir, types.replace('./dist/', '')))
-      for (const [file, name] of exported) follow(file, name, found)
-      return `# hono-spillway${path.slice(1)}\n\n${exported
-        .map(([, name]) => name)
-        .sort()
-        .join('\n')}`
-    })
+  const { exports } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
+  const sections = []
+  for (const [path, { types }] of Object.entries(exports)) {
+    if (!types) continue
+    const entry = types.replace(/^\.\/dist\/|\.d\.ts$/g, '')
+    const exported = exportsOf(join(outDir, `${entry}.d.ts`))
+    for (const [file, name] of exported) follow(file, name, found)
+    const values = Object.keys(await import(join(root, 'src', `${entry}.ts`)))
+    const onlyTypes = exported.filter(([, name]) => !values.includes(name)).map(([, name]) => `type ${name}`)
+    sections.push(`# hono-spillway${path.slice(1)}\n\n${[...values.sort(), ...onlyTypes.sort()].join('\n')}`)
+  }
   const types = [...found]
     .map(([text, name]) => `${name}\0${text}`)
     .sort()

@@ -47,6 +47,8 @@ export type Grant = 'granted' | 'full' | 'key-full' | Unserved
 
 /** Where gates keep their state. Its methods are left out of the published types, so that they can change. */
 export interface Store {
+  /** Exists only in the types, so that an object with just the published fields is not taken for a store. */
+  readonly '~brand': 'Store'
   /** Whether other processes see the same state. Gates on such a store must be named. */
   readonly shared: boolean
   /** This process's clock, for waits and renewals. A shared store decides by its own. */

@@ -42,6 +42,7 @@ interface Subject {
 }
 
 class Failover implements Store {
+  declare readonly '~brand': 'Store'
   readonly shared = true
   readonly decideAll?: (charges: readonly Charge[]) => MaybePromise<Answer[]>
   readonly clock: Clock

@@ -27,6 +27,7 @@ interface Ledger {
 }
 
 class InMemory implements MemoryStore {
+  declare readonly '~brand': 'Store'
   readonly shared = false
   readonly clock: Clock
   readonly #maxKeys: number
