@@ -21,6 +21,13 @@ test.each([
   expect(parseMessage(data)).toContain(fault)
 })
 
+/** The protocol, written without the schema that it is held against. */
+function isWellFormed({ type, action, turn, to }) {
+  if (type !== 'act') return ['rebuy', 'sit-in', 'leave', 'ping'].includes(type)
+  const isAction = action === 'raise' ? Number.isSafeInteger(to) : ['fold', 'check', 'call'].includes(action)
+  return isAction && Number.isSafeInteger(turn)
+}
+
 test('whatever is sent gets a short answer, throws nothing and makes no chips', () => {
   const junk = fc.jsonValue({ maxDepth: 2 })
   const oneOf = (...values) => fc.oneof({ weight: 5, arbitrary: fc.constantFrom(...values) }, junk)
@@ -53,6 +60,8 @@ test('whatever is sent gets a short answer, throws nothing and makes no chips', 
       now = 2000
       room.wake()
       for (const [sender, message] of messages) {
+        const parsed = parseMessage(message)
+        if (typeof parsed !== 'string') expect(parsed).toSatisfy(isWellFormed)
         const before = room.table
         answers = []
         room.receive(viewers[sender], message)
