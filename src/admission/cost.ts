@@ -1,3 +1,5 @@
+// No gate that charges ever sees a cost that is not a number from 0 up.
+
 import { checker } from './options.js'
 
 /** A ticket's cost. It is checked before anything is charged, since one NaN would spoil a budget for good. */

@@ -99,7 +99,10 @@ export type MaybePromise<T> = T | Promise<T>
 
 export interface Gate<P extends Permit = Permit> {
   readonly name: string
-  /** Whether the gate counts per key. Layers demand a key when true, and look for none when false. */
+  /**
+   * Whether the gate counts per key. Layers demand a key when true, and look for none when false. Left out, they
+   * pass the client's address if there is one.
+   */
   readonly perKey?: boolean
   /** Answers synchronously whenever nothing had to wait. */
   enter(ticket?: Ticket): MaybePromise<Entry<P>>

@@ -1,3 +1,5 @@
+// What all layers have in common: they list their gates, and `skip`, `dryRun` and `onRefusal` mean the same in each.
+
 import type { Context, Env, MiddlewareHandler } from 'hono'
 import type { Gate, MaybePromise, Refusal } from '../admission/gate.js'
 import type { Checker } from '../admission/options.js'

@@ -1,3 +1,5 @@
+// A request has one countdown, however many `deadline` layers it passes, and the last of them sets it.
+
 import type { Context, Env, Next } from 'hono'
 import { type Clock, clockOf } from '../../admission/clock.js'
 import { checker } from '../../admission/options.js'

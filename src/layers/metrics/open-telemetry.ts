@@ -1,3 +1,5 @@
+// The series as OpenTelemetry instruments. They are read at each collection, so a request pays nothing for them.
+
 import { checker } from '../../admission/options.js'
 import type { GateSource } from '../layer.js'
 import { collector, type Labels, SERIES } from './series.js'

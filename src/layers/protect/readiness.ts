@@ -1,3 +1,5 @@
+// Tells a load balancer to stay away only when this server cannot recover by shedding.
+
 import type { Context } from 'hono'
 import { checker } from '../../admission/options.js'
 
