@@ -6,8 +6,11 @@ import { cors } from 'hono/cors'
 import { hashKey, memoryStore, rateLimit } from 'hono-spillway'
 import { manualClock } from 'hono-spillway/testing'
 import { parseList } from 'structured-headers'
-import { describe, expect, onTestFinished, test, vi } from 'vitest'
+import { describe, expect, test, vi } from 'vitest'
 import { listen } from '../support/serve.js'
+
+// Hono takes hold of the function as it loads, so the spy must be there first.
+const decode = vi.hoisted(() => vi.spyOn(globalThis, 'decodeURIComponent'))
 
 const ok = (c) => c.text('ok')
 const limiter = (options) =>
@@ -85,8 +88,7 @@ describe('address and session', () => {
   })
 
   test('a 16 KB cookie of broken escapes is one session, and is not decoded piece by piece', async () => {
-    const decode = vi.spyOn(globalThis, 'decodeURIComponent')
-    onTestFinished(() => decode.mockRestore())
+    decode.mockClear()
     expect(await passed(both(), 3, () => cookie('%e0a'.repeat(3900)))).toBe(2)
     expect(decode.mock.calls.length).toBeLessThan(10)
   })

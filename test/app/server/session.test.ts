@@ -1,7 +1,10 @@
 import { Hono } from 'hono'
-import { expect, onTestFinished, test, vi } from 'vitest'
+import { expect, test, vi } from 'vitest'
 import { sessionBody } from '../../../src/app/server/bodies.js'
 import { sessions } from '../../../src/app/server/session.js'
+
+// Hono takes hold of the function as it loads, so the spy must be there first.
+const decode = vi.hoisted(() => vi.spyOn(globalThis, 'decodeURIComponent'))
 
 const session = sessions({ secret: 'x'.repeat(32) })
 const app = new Hono()
@@ -17,8 +20,7 @@ test('a name comes back from its cookie as it was given', async () => {
 })
 
 test('a 16 KB cookie of broken escapes is no session, and is not decoded piece by piece', async () => {
-  const decode = vi.spyOn(globalThis, 'decodeURIComponent')
-  onTestFinished(() => decode.mockRestore())
+  decode.mockClear()
   const response = await app.request('/', { headers: { cookie: `sid=${'%e0a'.repeat(3900)}` } })
   expect((await response.json()).code).toBe('no_session')
   expect(decode.mock.calls.length).toBeLessThanOrEqual(2)
