@@ -132,11 +132,11 @@ function editDistance(a: string, b: string): number {
 }
 
 /**
- * The `SPILLWAY_` variables that no `fromEnv` call has looked for, each with the nearest one that was.
+ * The `SPILLWAY_` variables that no `fromEnv` call has looked for, each with one that was, if any is near.
  * Call it once every gate is built.
  *
  * @example
- * for (const { name, nearest } of unusedEnv(process.env)) console.warn(`${name} is not used; try ${nearest}`)
+ * for (const { name, nearest } of unusedEnv(process.env)) console.warn(name, 'is not used', nearest ?? '')
  */
 export function unusedEnv(env: object): { name: string; nearest: string | undefined }[] {
   return Object.keys(env)
@@ -144,6 +144,7 @@ export function unusedEnv(env: object): { name: string; nearest: string | undefi
     .filter((name) => /^spillway_/i.test(name) && !lookedFor.has(name))
     .map((name) => {
       const distance = (known: string): number => editDistance(name.toUpperCase().slice(0, 200), known)
-      return { name, nearest: [...lookedFor].sort((a, b) => distance(a) - distance(b))[0] }
+      const near = [...lookedFor].filter((known) => distance(known) <= known.length / 3)
+      return { name, nearest: near.sort((a, b) => distance(a) - distance(b))[0] }
     })
 }

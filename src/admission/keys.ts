@@ -2,6 +2,7 @@
 
 import { sha256 } from '@noble/hashes/sha2'
 import { bytesToHex } from '@noble/hashes/utils'
+import type { Ticket } from './gate.js'
 import { checker } from './options.js'
 
 export const LONGEST_KEY = 128
@@ -15,6 +16,12 @@ export const LONGEST_KEY = 128
 export function hashKey(text: string): string {
   if (typeof text !== 'string') checker('hashKey').fail('text', text, 'a string')
   return bytesToHex(sha256(text))
+}
+
+/** `peek` and `reset` take a bare key. Given to `enter`, one would silently charge the budget that all share. */
+export function keyOf(gate: string, ticket: Ticket | undefined): string | undefined {
+  if (typeof ticket === 'object' || ticket === undefined) return ticket?.key
+  return checker(`gate "${gate}"`).fail('the ticket', ticket, 'an object such as { key }')
 }
 
 /** The key as a store keeps it. */

@@ -50,6 +50,7 @@ export function joinLayers<I, O>(owner: string, layers: readonly Layer<I, O>[]):
     if (typeof layer !== 'function') {
       fail(`layer ${index + 1}`, layer, 'a layer, such as timeout(2000); a gate goes in guard(gate)')
     }
+    if (layer.length > 1) fail(`layer ${index + 1}`, layer, 'a layer of a service, not Hono middleware')
   })
   return (service) => {
     if (typeof service !== 'function') fail('the service', service, 'a function')

@@ -105,6 +105,11 @@ test('a misspelt variable is pointed out', () => {
   expect(unusedEnv(env)).toEqual([{ name: 'SPILLWAY_TABLE_MAX', nearest: 'SPILLWAY_TABLES_MAX' }])
 })
 
+test('a variable that is like no other gets no suggestion', () => {
+  fromEnv({}, tables)
+  expect(unusedEnv({ SPILLWAY_ZZZZZZZZ: '1' })).toEqual([{ name: 'SPILLWAY_ZZZZZZZZ', nearest: undefined }])
+})
+
 test('any text is read as its digits or names the variable', () => {
   const text = fc.string({ unit: fc.constantFrom(...'0123456789_ "\'.,-+eofF\r\t\uFEFF'), maxLength: 8 })
   const property = fc.property(text, (value) => {

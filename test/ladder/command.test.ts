@@ -65,6 +65,7 @@ test('it finds where a server starts refusing, and saves the run without its key
   expect(err).toContain('400 requests/s ... refusing')
   expect(out).toContain('at 80% of that step: 240 requests/s')
   expect(out).toMatch(/^SPILLWAY_REQUESTS_MAX_IN_FLIGHT=2400$/m)
+  expect(out).not.toContain('No knee was found')
   const files = [json, svg].map((path) => readFileSync(path, 'utf8'))
   expect(JSON.parse(files[0])).toMatchObject({
     ending: 'knee',
@@ -79,7 +80,9 @@ test('it finds where a server starts refusing, and saves the run without its key
 test('the line to paste bounds a protected app', async () => {
   const { url } = await serving(hello)
   const flags = ['--start-rate', '10', '--max-rate', '10', '--step-ms', '1000', '--budget-ms', '5000']
-  const [variable, bound] = (await ladder(url, flags)).out.trim().split('\n').at(-1).split('=')
+  const { out } = await ladder(url, flags)
+  expect(out).toContain('No knee was found')
+  const [variable, bound] = out.trim().split('\n').at(-1).split('=')
   const [full, held] = [deferred(), deferred()]
   let inFlight = 0
   const app = new Hono().use(protect(fromEnv({ [variable]: bound }, {}))).get('/', async (c) => {

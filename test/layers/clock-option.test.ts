@@ -3,6 +3,7 @@ import {
   deadline,
   hedge,
   memoryStore,
+  overload,
   protect,
   rate,
   retry,
@@ -16,6 +17,7 @@ const clock = 5
 test.each([
   ['rate', () => rate({ limit: 1, windowMs: 1, clock })],
   ['breaker', () => breaker({ clock })],
+  ['overload', () => overload({ clock })],
   ['memoryStore', () => memoryStore({ clock })],
   ['deadline', () => deadline(1, { clock })],
   ['protect', () => protect({ clock })],

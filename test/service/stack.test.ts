@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest'
 import { breaker } from '../../src/admission/breaker.js'
+import { deadline } from '../../src/index.js'
 import {
   fallback,
   fetchWith,
@@ -22,6 +23,7 @@ test.each([
   [() => stack(() => undefined)(async () => 1), /what layer 1 returned is undefined/],
   [() => stack()('sendSms'), /the service is "sendSms"/],
   [() => fetchWith(breaker()), /fetchWith: layer 1 is an object.*guard\(gate\)/],
+  [() => fetchWith(deadline(100)), /fetchWith: layer 1 .* not Hono middleware/],
   [() => fetchWith({ fetcher: fetch }), /no option "fetcher"/],
   [() => guard(undefined), /guard: gate is undefined/],
   [() => guard(breaker(), { cost: -1 }), /cost is -1/],

@@ -8,7 +8,7 @@ import type { Verdict } from '../algorithms/decide.js'
 import { costOf, NEVER_FITS } from '../cost.js'
 import { andThen, isPromise } from '../entry.js'
 import type { Budget, Entry, Gate, MaybePromise, Refusal, Stats, Ticket } from '../gate.js'
-import { storedKey } from '../keys.js'
+import { keyOf, storedKey } from '../keys.js'
 import type { Placement } from '../stores/placement.js'
 import type { Answer, Charge, Store } from '../stores/store.js'
 import { Tally } from '../tally.js'
@@ -82,7 +82,7 @@ export class Meter implements MeteredGate {
   chargeFor(ticket: PlannedTicket | undefined): Charge {
     return {
       policy: ticket?.policy ?? this.policy(),
-      key: storedKey(this.name, ticket?.key),
+      key: storedKey(this.name, keyOf(this.name, ticket)),
       cost: costOf(this.name, ticket?.cost),
       look: false,
     }

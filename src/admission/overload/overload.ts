@@ -12,7 +12,7 @@
 // latencies, so it fails open. On Workers it admits everything: an isolate's clock stands still while it
 // computes, and the platform answers load with more isolates.
 
-import { type Clock, systemClock } from '../clock.js'
+import { type Clock, clockOf } from '../clock.js'
 import { HeldPermit } from '../entry.js'
 import type { Gate, Refusal } from '../gate.js'
 import { checker } from '../options.js'
@@ -54,7 +54,7 @@ export function watchfulOverload(options: OverloadOptions): WatchfulGate {
   const tally = new Tally(check.name(options.name ?? 'overload'))
   const open = openGate(tally)
   if (ON_WORKERS) return open
-  const scheduler = new Scheduler(options.clock ?? systemClock, tally)
+  const scheduler = new Scheduler(clockOf(check, options.clock), tally)
   if (options.clock) return scheduler
   return {
     name: tally.gate,

@@ -3,7 +3,7 @@
 import type { Clock } from '../clock.js'
 import { costOf, NEVER_FITS } from '../cost.js'
 import type { Reason, Refusal, Stats, Ticket } from '../gate.js'
-import { storedKey } from '../keys.js'
+import { keyOf, storedKey } from '../keys.js'
 import { type RollCall, rollCall } from '../roll-call.js'
 import { Tally } from '../tally.js'
 import type { Patience } from '../waiting/patience.js'
@@ -49,7 +49,8 @@ export abstract class Bounded {
   }
 
   protected claimOf(ticket: Ticket | undefined): Claim {
-    const key = this.perKey && ticket?.key !== undefined ? storedKey(this.name, ticket.key) : undefined
+    const given = this.perKey ? keyOf(this.name, ticket) : undefined
+    const key = given === undefined ? undefined : storedKey(this.name, given)
     return { key, cost: Math.ceil(costOf(this.name, ticket?.cost)) }
   }
 

@@ -22,7 +22,7 @@ export const setting = (env: Env, name: string): string | undefined =>
   String(env[name] ?? '').trim() || undefined
 
 export const unusedWarning = ({ name, nearest }: { name: string; nearest: string | undefined }): string =>
-  `Warning: ${name} is not a setting, and was ignored. Did you mean ${nearest}?`
+  `Warning: ${name} is not a setting, and was ignored.${nearest ? ` Did you mean ${nearest}?` : ''}`
 
 export function readSettings(env: Env): Settings {
   const secret = setting(env, 'SESSION_SECRET')

@@ -63,7 +63,11 @@ function advice(ladder: Ladder): string {
     return `Try ${empty ? 'a longer --step-ms' : 'a lower --start-rate or a larger --budget-ms'}.\n`
   }
   const line = `SPILLWAY_REQUESTS_MAX_IN_FLIGHT=${point.maxInFlight}`
-  return `The in-flight bound for that rate and budget, for protect(fromEnv(process.env, {})):\n\n${line}\n`
+  const floor =
+    ladder.limiting && ladder.ending !== 'generator'
+      ? ''
+      : 'No knee was found, so the bound below is too low to use as it is.\n'
+  return `${floor}The in-flight bound for that rate and budget, for protect(fromEnv(process.env, {})):\n\n${line}\n`
 }
 
 function saved(target: string, plan: Plan, ladder: Ladder): object {

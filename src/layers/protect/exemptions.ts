@@ -43,8 +43,10 @@ export function exemption<E extends Env>(
   check: Checker,
   exempt: Exempt<E> = defaultExemptions,
 ): (c: Context<E>) => boolean {
+  if (exempt?.constructor.name === 'AsyncFunction')
+    check.fail('exempt', exempt, 'synchronous; skip may be async')
   const matches: (c: Context<E>) => boolean =
     typeof exempt === 'function' ? exempt : pathMatcher(check, exempt)
-  // Only `true` exempts: a promise from an async predicate would otherwise exempt everything.
+  // Only `true` exempts: a promise would otherwise exempt everything.
   return (c) => matches(c) === true && !/websocket/i.test(c.req.header('upgrade') ?? '')
 }
