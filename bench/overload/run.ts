@@ -2,6 +2,7 @@
 
 import { parseArgs } from 'node:util'
 import { describeMachine } from '../support/machine.js'
+import { disturbed, undisturbed } from '../support/steal.js'
 import { CHECKS } from './checks.js'
 import { type Capacity, climb, measureCapacity } from './goodput.js'
 import { NGINX } from './launch.js'
@@ -48,7 +49,7 @@ const onlyChecks = names.length > 0 && names.every((name) => kinds.checks.includ
 const results = openResults(flags.keep === true)
 
 async function capacityOf(name: string): Promise<Capacity> {
-  results.capacities[name] ??= await measureCapacity(WORKLOADS[name] as Workload)
+  results.capacities[name] ??= await undisturbed(name, () => measureCapacity(WORKLOADS[name] as Workload))
   return results.capacities[name]
 }
 
@@ -59,11 +60,14 @@ async function measureCurves(name: string, workload: Workload): Promise<void> {
     const isWanted = (load: number): boolean =>
       names.length === 0 ? !results.points[pointName(name, guard, load)] : isChosen(kinds.loads, `${load}x`)
     if (!loads.some(isWanted)) continue
-    await climb(guard, workload, await capacityOf(name), loads.filter(isWanted), (load, point) => {
-      results.points[pointName(name, guard, load)] = point
-      saveResults(results)
-      console.error(`${pointName(name, guard, load)}: ${describePoint(point)}`)
-    })
+    const [capacity, wanted] = [await capacityOf(name), loads.filter(isWanted)]
+    await undisturbed(`${name}, ${guard}`, () =>
+      climb(guard, workload, capacity, wanted, (load, point) => {
+        results.points[pointName(name, guard, load)] = point
+        saveResults(results)
+        console.error(`${pointName(name, guard, load)}: ${describePoint(point)}`)
+      }),
+    )
   }
 }
 
@@ -77,10 +81,11 @@ for (const [name, workload] of Object.entries(WORKLOADS)) {
 for (const [name, check] of Object.entries(CHECKS)) {
   if (names.length === 0 ? results.findings[name] : !names.includes(name) && !names.includes('checks'))
     continue
-  results.findings[name] = await check(capacityOf)
+  results.findings[name] = await undisturbed(name, () => check(capacityOf))
   saveResults(results)
   for (const { what, measured } of results.findings[name]) console.error(`${what}: ${measured}`)
 }
 
 console.log([describeMachine(), ...tables(results)].join('\n\n'))
+if (disturbed.length > 0) console.log(`\nThe host kept taking the CPU away during: ${disturbed.join('; ')}.`)
 for (const file of drawPlots(results, flags.plots)) console.error(`Drew ${file}`)
