@@ -139,9 +139,9 @@ export const CHECKS: Record<string, Check> = {
 async function compareHello(bare: Server, guarded: Server): Promise<Finding[]> {
   const round = (server: Server) => cpuPerRequest(server, { url: `${server.url}/hello` }, 600)
   const rounds = []
-  for (let count = 0; count < 8; count++)
+  for (let count = 0; count < 22; count++)
     rounds.push({ bare: await round(bare), guarded: await round(guarded) })
-  const median = (values: number[]): number => values.slice(1).sort((a, b) => a - b)[3] as number
+  const median = (values: number[]): number => values.slice(1).sort((a, b) => a - b)[10] as number
   const ratio = median(
     rounds.map((each) => each.guarded.result.goodputPerSecond / each.bare.result.goodputPerSecond),
   )
