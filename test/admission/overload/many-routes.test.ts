@@ -47,6 +47,46 @@ test('a route follows its own pool as it slows, beside another that is overloade
   expect(report('other', 5000).goodput).toBeGreaterThan(450)
 })
 
+describe('beside a route that is overloaded on another pool', () => {
+  test('one that has recovered bears bursts again', async () => {
+    const at = Array.from({ length: 13 * 150 }, (_, index) => 3000 + 1000 * Math.floor(index / 150))
+    const report = await simulate(
+      (machine) => ({
+        bursty: { ...stream(machine, 'a pool', (time) => (time < 2000 ? 3 : 0.2)), at },
+        other: stream(machine, 'a pool', 2),
+      }),
+      { durationMs: 16_000 },
+    )
+    expect(report('bursty', 11_000).refused).toBe(0)
+  })
+
+  test.each([1500, 1600, 1700])('a burst at %i ms is served as that overload sets in', async (atMs) => {
+    const report = await simulate(
+      (machine) => ({
+        bursty: { ...stream(machine, 'a pool', 0.6), at: Array(300).fill(atMs) },
+        other: stream(machine, 'a pool', (time) => (time < 1500 ? 0.5 : 3)),
+      }),
+      { durationMs: 4000 },
+    )
+    expect(report('bursty', 0).refused).toBe(0)
+  })
+})
+
+test('a critical route that has gone idle does not keep another from following its pool', async () => {
+  const report = await simulate(
+    (machine) => {
+      const pool = machine.pool(10)
+      const at = Array.from({ length: 2000 }, (_, index) => index)
+      return {
+        idle: { ...stream(machine, 'a pool', 0), rate: 0, at, priority: 'critical' },
+        slowing: { rate: 1000, handle: () => pool(machine.time < 7500 ? 20 : 55) },
+      }
+    },
+    { durationMs: 10_000 },
+  )
+  expect(report('slowing', 7800).goodput).toBeGreaterThan(150)
+})
+
 test('routes whose latency climbs with no bottleneck find the alarm false within two seconds', async () => {
   const report = await simulate((machine) =>
     routes(4, { rate: 200, handle: () => machine.sleep(Math.min(300, 20 + machine.time / 3)) }),

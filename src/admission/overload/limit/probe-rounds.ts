@@ -9,6 +9,7 @@ export interface Prober {
   readonly measuring: boolean
   readonly claim: number
   probe(now: number): void
+  isBusy(now: number): boolean
   /** Whether it is refusing requests with this claim, or a better one. */
   refuses(claim: number, now: number): boolean
 }
@@ -24,8 +25,9 @@ export class ProbeRounds {
     return this.members.size > 1
   }
 
-  get bestClaim(): number {
-    return Math.max(...[...this.members].map((member) => member.claim))
+  /** The claims of the members that have traffic. An idle one is a member until somebody looks at it. */
+  claims(now: number): number[] {
+    return [...this.members].filter((member) => member.isBusy(now)).map((member) => member.claim)
   }
 
   /** Has every member probe, unless they have just done so. */

@@ -16,8 +16,12 @@ import type { Run } from './slowdown.js'
 import { Steering } from './steering.js'
 import { Window } from './window.js'
 
-/** A route that has refused anyone this lately, or held anyone back, is taken to do so still. */
+/** A route that has started, held back or refused anyone this lately is taken to do so still. */
 const SHEDDING_MS = 500
+/** A hold that has kept nobody waiting for this long is draining a burst. */
+const WAITING_MS = 20
+/** A route that had room to spare this lately is not part of another route's overload. */
+const ROOMY_MS = 2000
 /** A route that has refused nobody for this long loses its limit. */
 const CALM_MS = 5000
 /** Starts may come this much faster than the limit implies, and this far ahead of an even spread. */
@@ -33,6 +37,7 @@ export class RouteLimit implements Prober {
   #steering: Steering | undefined
   #nextStartAt = -Infinity
   #limitedAt = -Infinity
+  #roomyAt = -Infinity
   #shedAt = -Infinity
   #claim = { value: 1, at: -Infinity }
 
@@ -105,20 +110,25 @@ export class RouteLimit implements Prober {
     if (this.#beginCalibration(now)) this.#rounds.call(now)
   }
 
+  isBusy(now: number): boolean {
+    return now - this.#nextStartAt < SHEDDING_MS
+  }
+
   refuses(claim: number, now: number): boolean {
     return this.#claim.value >= claim && now - this.#claim.at < SHEDDING_MS
   }
 
   /** Whether a line with this claim is part of a wider overload, and so no burst to be borne. */
   isPressed(claim: number, now: number): boolean {
-    return this.#steering !== undefined && this.#rounds.rivalRefuses(this, claim, now)
+    if (!this.#steering || now - this.#roomyAt < ROOMY_MS) return false
+    return this.#rounds.rivalRefuses(this, claim, now)
   }
 
   probe(now: number): void {
     this.#review(now)
     if (this.#steering && now - this.#limitedAt < SHEDDING_MS)
       this.#calibration ??= new Calibration(this.#steering.guess)
-    else if (this.#beginCalibration(now)) this.#shedAt = now
+    else if (now - this.#limitedAt < WAITING_MS && this.#beginCalibration(now)) this.#shedAt = now
   }
 
   /** Moves from `held` to `calibrating` if the hold has kept anyone waiting, and says whether it did. */
@@ -181,9 +191,12 @@ export class RouteLimit implements Prober {
     const window = this.#window
     if (!window.isWhole(steering.spread, now)) return
     this.#window = new Window(now)
-    if (!window.limited) return
-    const { hasRivals, bestClaim } = this.#rounds
-    steering.steer(window, this.claim, bestClaim, now)
-    if (this.#shedAt >= window.since && steering.isStale(hasRivals, now)) this.#rounds.call(now)
+    if (!window.limited) {
+      if (steering.isUnqueued(window)) this.#roomyAt = now
+      return
+    }
+    const claims = this.#rounds.claims(now)
+    steering.steer(window, this.claim, Math.max(this.claim, ...claims), now)
+    if (this.#shedAt >= window.since && steering.isStale(claims.length > 1, now)) this.#rounds.call(now)
   }
 }

@@ -45,6 +45,10 @@ export class Steering {
     return this.#baseline.deviationMs / this.#baseline.meanMs
   }
 
+  isUnqueued({ meanMs }: Window): boolean {
+    return meanMs < this.#baseline.meanMs + this.#baseline.slackMs / 4
+  }
+
   /** `bestClaim` is that of any route with a limit, which may keep the queue longer than this one would. */
   steer(window: Window, claim: number, bestClaim: number, now: number): void {
     const { meanMs: baseMs, slackMs } = this.#baseline
@@ -55,7 +59,7 @@ export class Steering {
     this.throughput += (window.throughput(now) - this.throughput) * weight
     this.unloadedMs = Math.min(baseMs, meanMs)
     this.#highWindows = meanMs > baseMs + (bestClaim + 0.5) * slackMs ? this.#highWindows + 1 : 0
-    const unqueued = meanMs < baseMs + slackMs / 4
+    const unqueued = this.isUnqueued(window)
     this.#step = unqueued ? Math.min(this.limit / 2, Math.max(0.5, this.limit / 32, 2 * this.#step)) : 0
     const factor = Math.max(0.8, Math.min(1.5, Math.sqrt(targetMs / meanMs)))
     this.limit = Math.max(1, this.limit * factor, unqueued ? this.limit + this.#step : 0)
