@@ -72,7 +72,7 @@ describe('the Durable Object store', () => {
     const worker = await open()
     const rows = (name, from) => worker.object(name, 'sql', `SELECT * FROM ${from}`)
     await worker.enter('seats', 'live')
-    // Written as if two hours ago, so that the alarms are due now. Time is put back before the next sweep.
+    // Written as if two hours ago, so that the alarms are due now.
     await worker.json('/time/-7200000')
     await worker.enter('seats', 'ended')
     await worker.enter('brief')
