@@ -2,6 +2,7 @@
 
 import { execFileSync } from 'node:child_process'
 import { compile } from '../support/compile.js'
+import { median } from '../support/median.js'
 import { markdownTable } from '../support/table.js'
 
 const QUICK = process.argv.includes('--quick')
@@ -10,8 +11,6 @@ const ROUNDS: Record<string, number> = { hot: 15, fetch: 21 }
 const LIMITERS = ['spillway', 'rate-limiter-flexible', 'express-rate-limit']
 
 const script = compile(new URL('measure.ts', import.meta.url), 'cost')
-
-const median = (values: number[]): number => values.sort((a, b) => a - b)[values.length >> 1] as number
 
 /** For each subject, its median figure and the median of the first subject's figure over its own. */
 function measure(workload: string, subjects: string[]): { figure: number; ratio: number }[] {

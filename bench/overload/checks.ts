@@ -2,6 +2,7 @@
 
 import { request } from 'node:http'
 import { type LoadOptions, offerLoad, type Summary } from '../../src/ladder/generator.js'
+import { median } from '../support/median.js'
 import { type Capacity, cpuPerRequest, percent, warmUp } from './goodput.js'
 import { type Server, withServer } from './launch.js'
 
@@ -141,7 +142,7 @@ async function compareHello(bare: Server, guarded: Server): Promise<Finding[]> {
   const rounds = []
   for (let count = 0; count < 22; count++)
     rounds.push({ bare: await round(bare), guarded: await round(guarded) })
-  const median = (values: number[]): number => values.slice(1).sort((a, b) => a - b)[10] as number
+  rounds.shift()
   const ratio = median(
     rounds.map((each) => each.guarded.result.goodputPerSecond / each.bare.result.goodputPerSecond),
   )
