@@ -76,7 +76,8 @@ async function allowingFor(address: Meter, ticket: RequestTicket, refused: Refus
  */
 function sessionToken(c: Context, name: string): string {
   const hidden = (text = ''): string => text.replaceAll('%', '%25')
-  return unescape(parse(hidden(c.req.header('cookie')), hidden(name))[hidden(name)] ?? '')
+  const wanted = hidden(name)
+  return unescape(parse(hidden(c.req.header('cookie')), wanted)[wanted] ?? '')
 }
 
 function isTableFull(entry: Entry | undefined): boolean {
