@@ -48,13 +48,14 @@ async function starved(): Promise<Finding[]> {
   const lost = { protect: [] as number[], released: [] as number[], none: [] as number[] }
   for (const path of ['/steady', '/tail']) {
     for (const stopMs of [10, 33, 100]) {
-      for (const guard of ['protect', 'released', 'none'] as const)
+      const guards = stopMs === 33 ? (['protect', 'released', 'none'] as const) : (['protect'] as const)
+      for (const guard of guards)
         lost[guard].push(await withServer(guard, (server) => lostWhileStarved(server, path, stopMs)))
     }
   }
   const what = 'Runs that lost a request, of a cold route at 2,000 a second with a third of the CPU taken'
   const describe = (runs: number[]): string =>
-    `${runs.filter(Boolean).length} of 6, losing ${runs.map((share) => share.toFixed(0)).join(', ')}%`
+    `${runs.filter(Boolean).length} of ${runs.length}, losing ${runs.map((share) => share.toFixed(0)).join(', ')}%`
   const measured = `${describe(lost.protect)} (0.2.0: ${describe(lost.released)}; unguarded: ${describe(lost.none)})`
   return [{ what, target: 'none', measured, met: !lost.protect.some(Boolean) }]
 }

@@ -43,11 +43,11 @@ export function saveRuns(runs: Runs): void {
 const mapValues = <From, To>(all: Record<string, From>, map: (value: From) => To): Record<string, To> =>
   Object.fromEntries(Object.entries(all).map(([name, value]) => [name, map(value)]))
 
-/** A check's runs are all listed, and it is met if most of them were. */
+/** A check's runs are all listed, and it is met if all of them were. */
 function together(runs: Finding[][]): Finding[] {
   return (runs[0] ?? []).map((first, index) => {
     const all = runs.map((run) => run[index] as Finding)
-    const met = 2 * all.filter(({ met }) => met).length > all.length
+    const met = all.every(({ met }) => met)
     return { ...first, measured: all.map(({ measured }) => measured).join('; '), met }
   })
 }

@@ -20,10 +20,9 @@ export function describePoint(point: Point): string {
 
 /** The targets that a point of protect() misses. */
 function misses(workload: Workload, capacity: Capacity, load: number, point: Point): string[] {
-  const most = ceiling(workload, capacity, load)
   const target = workload.targets[load] ?? 0
   return Object.entries({
-    goodput: point.goodput >= (most < target ? 0.95 * most : target),
+    goodput: point.goodput >= target,
     refusals: load !== EASY_LOAD || point.refused <= 0.1,
     p99: load === EASY_LOAD || (point.p99Ms ?? Infinity) <= capacity.unloadedP99Ms + 100,
     timeouts: point.timedOut <= 1,

@@ -21,8 +21,6 @@ export interface Surge {
   timedOut: number
   failedProbes: number
   cause?: string | undefined
-  /** Percent by which capacity differed after the run. */
-  drift: number
 }
 
 export const CALM_MS = 1500
@@ -30,7 +28,6 @@ export const ONSET_MS = 3000
 export const SURGE_MS = 6000
 export const BUCKET_MS = 500
 const TIMEOUT_MS = 1000
-const MOST_DRIFT = 15
 
 export async function withRealServer<T>(
   guard: Guard,
@@ -92,17 +89,9 @@ async function surgeOnce(server: Server, { requests, cpuBound }: RealWorkload): 
     timedOut: surge.reduce((sum, { timedOut, errors }) => sum + timedOut + errors, 0),
     failedProbes: (result.health?.offered ?? 0) - (result.health?.ok ?? 0),
     cause: causes[0]?.[0],
-    drift: percent(Math.abs(work(after) - work(before)), capacity),
   }
 }
 
-/** A run across which capacity drifted is taken once more, whatever it showed. */
-export async function measureSurge(
-  guard: Guard,
-  workload: RealWorkload,
-  settings: Settings = {},
-): Promise<Surge> {
-  const once = () => withRealServer(guard, settings, (server) => surgeOnce(server, workload))
-  const surge = await once()
-  return surge.drift > MOST_DRIFT ? once() : surge
+export function measureSurge(guard: Guard, workload: RealWorkload, settings: Settings = {}): Promise<Surge> {
+  return withRealServer(guard, settings, (server) => surgeOnce(server, workload))
 }

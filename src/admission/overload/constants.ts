@@ -25,27 +25,32 @@ export const LOOP = {
   longTurnMs: 40,
   /** A dry run cannot wait to find out, so it calls a turn this long an overload. */
   dryRunTurnMs: 250,
-  /** The idle time that can be saved up and promised at once: little while requests are being refused. */
-  creditMs: { refusing: 14, otherwise: 48 },
+  /**
+   * The idle time that can be saved up and promised at once. While requests are being refused it is a turn's worth, or
+   * starts would outrun a pool that hands on its places once a turn. Work that a pause or a second await holds up needs more.
+   */
+  creditMs: { refusing: 12, interrupted: 16, otherwise: 48 },
   /** No timer is finer than this. */
   timerMs: 1,
   /** How often a loop with requests running and none waiting is checked for long turns. */
   sampleEveryMs: 10,
+  /** How long a long turn can explain slow requests. */
+  lagMemoryMs: 500,
   /** A new connection takes two turns to become a request. */
   quietTurns: 2,
-  /** The time between pauses to accept: short while they find a backlog, long while they only interrupt. */
-  acceptEveryMs: { least: 16, most: 128 },
-  /** A pause in which this many idle turns each brought a connection has found a backlog. */
-  backlogTurns: 4,
+  /** How long new connections may keep coming before work pauses for them. Handlers that compute after an await are slow to resume. */
+  acceptEveryMs: { usual: 12, resuming: 36 },
   /** A flood of connections may stop all work for this long, counted in turns of at most `idleTurnMs`. */
   longestAcceptMs: 50,
   idleTurnMs: 0.5,
 }
 
 export const CPU = {
-  /** Less than this is about what a refusal costs. */
-  cheapMs: 0.25,
-  /** Work between awaits is shared out over the requests of about twice this time. */
+  /** Work is cheap if it costs less than a few refusals, within these bounds. */
+  cheap: { refusals: 6, leastMs: 0.25, mostMs: 1 },
+  /** What a refusal cost longer than this before the present turn says nothing: the process may have warmed up. */
+  overheadLastsMs: 100,
+  /** A cost is the mean over the requests of about this time. */
   memoryMs: 500,
   /** And over at least this many, so that one slow request, such as a process's first, does not set the pace. */
   leastRequests: 4,
@@ -53,18 +58,16 @@ export const CPU = {
   clip: { times: 4, plusMs: 2, hiddenMs: 50 },
   /** Reading the process's CPU time is a system call. After a pause, this much may still be taken for work. */
   readEveryMs: 50,
-  /** The loop is the bottleneck of routes that use `ownShare` of a period in which the process uses `share`. */
-  busy: { share: 0.8, ownShare: 0.3, periodMs: 250 },
 }
 
 export const QUEUE = {
   /** A queue is standing when it has set this many records for length, an interval apart. */
   records: 3,
   intervalMs: 100,
-  /** A second of work is a burst. On new connections, which also run code that is not yet compiled, it can take three. */
-  burstMs: { usual: 1500, connecting: 3000 },
-  /** More new connections than this are no burst, but the usual way in, as behind a proxy that keeps none open. */
-  connections: { mostInBurst: 2500, memoryMs: 10_000 },
+  /** A second of work is a burst. With new connections or cheap work, most of the time goes on HTTP, and it can take three. */
+  burstMs: { usual: 1500, lenient: 3000 },
+  /** In those two cases, a queue that soars is a burst until it holds this much work. */
+  lenientFloodMs: 2000,
   /** With this many waiting, a queue that soars is shed early, and an alarm that came with a surge is believed. */
   floodLength: 256,
   /** A backlog is a burst if it shrinks by this share of what is served: the load is under three quarters of capacity. */
@@ -78,12 +81,11 @@ export const QUEUE = {
   /** The longest wait while shedding. It grows by a step each time the queue empties, and at `most` shedding ends. */
   timeoutMs: { least: 40, step: 20, most: 400 },
   /** The longest wait of a short queue, while others are being refused. */
-  pressedMs: 80,
-  /** A shedding queue may hold this many more, unless more than a few queues are ready to take a free place. */
+  pressedMs: 60,
+  /** A shedding queue may hold this many more, or the bottleneck would run dry between arrivals. */
   spares: 2,
-  fewQueues: 4,
   /** The share of a shedding queue that is open to the first arrival after a start. */
-  afterStart: 0.4,
+  afterStart: 0.3,
   /** How long a refusal counts as recent. */
   sheddingMs: 500,
 }
@@ -115,8 +117,11 @@ export const DETECTOR = {
   late: { times: 1.2, plusMs: 20 },
   /** Fewer late requests than this prove nothing. */
   leastLate: 4,
-  /** Logs of likelihood ratios: 20,000 to 1 for an alarm, 150 to 1 for a probe to confirm it, 12 to 1 for a route to share it. */
-  evidence: { alarm: 10, relief: 5, member: 2.5 },
+  /**
+   * Logs of likelihood ratios: 20,000 to 1 for an alarm, 150 to 1 for a probe to confirm it, and 400 to 1 for a route to
+   * share it. 12 to 1 makes two queues one, since a wrong merge is soon undone and a missed one is not.
+   */
+  evidence: { alarm: 10, relief: 5, member: 6, merge: 2.5 },
   /** The odds of being late must also have grown this much, so that a long log does not prove a trifle. */
   oddsRatio: 5,
   /** The latencies tried as the boundary between usual and slow. */
@@ -127,6 +132,10 @@ export const DETECTOR = {
   leastPastMs: 250,
   /** How many of a route's earlier requests say what is usual for it. */
   history: 64,
+  /** How many of its latest are compared with them. More might reach back to before the slowdown. */
+  recent: 24,
+  /** While a queue is known to be long, a route with a shorter history than this is given no benefit of the doubt. */
+  leastPast: 20,
   logLength: { least: 512, most: 8192 },
   /** The search is run often while the number running grows, and seldom otherwise. */
   searchEveryMs: { least: 10, most: 100 },
@@ -134,11 +143,13 @@ export const DETECTOR = {
 
 export const LIMIT = {
   /** The wait that a limit aims to leave inside a dependency: enough that it never lacks work. */
-  targetWaitMs: 20,
+  targetWaitMs: 16,
   /** A declared queue this long is more than the call or two that a client holds while it connects. */
   longQueue: 3,
   /** One step of the controller changes a limit by at most these factors. One quick window may be chance. */
   step: { down: 0.8, firstUp: 1.2, up: 1.5 },
+  /** A limit is at most this many times what the throughput calls for. */
+  mostExcess: 1.3,
   /** A window spans one latency and at least `leastMs`, and waits up to `mostMs` for its samples. */
   window: { samples: 16, leastMs: 50, mostMs: 500 },
   /** Starts may come this much faster than the limit implies, and this far ahead of an even spread. */
@@ -148,11 +159,11 @@ export const LIMIT = {
   /** A request this much slower than its resource's slow ones waits for something else, such as its own upload. */
   stuck: { times: 3, plusMs: 100 },
   reviewMs: 10,
-  /** Two resources are one if their requests slowed down within this time of each other. */
-  mergeMs: 250,
   /** How long after holding a request back a resource still counts as the reason that its routes wait. */
   holdingMs: 100,
-  /** A resource that has refused nobody for this long loses its limit. */
+  /** How long after a probe or a flood a rank that was not being refused is given to catch up. */
+  catchUpMs: 300,
+  /** A resource that has refused nobody for this long loses its limit, and a queue stops shedding. */
   calmMs: 5000,
 }
 
@@ -169,10 +180,12 @@ export const PROBE = {
   relief: 0.8,
   /** A probe that keeps this share of the throughput has not emptied the queue. */
   stillFull: 0.9,
-  /** The baseline is measured again after this time plus fifty latencies, or once the limit has moved this far. */
+  /** The baseline is measured again after this time plus fifty latencies, or once the throughput has moved this far. */
   stale: { afterMs: 8000, latencies: 50, factor: 2 },
   /** An alarm that has not been proved by now is dropped, before those who wait reach their bound. */
   giveUpMs: 4000,
-  /** How long a limit is held before each route's waits are compared. */
-  settledMs: 500,
+  /** Each route's waits are compared with the rest this often, plus two latencies. */
+  compareEveryMs: 250,
+  /** A route that better ones leave no room is served once in this many refusals, until it has been compared. */
+  refusalsPerTrial: 32,
 }

@@ -10,7 +10,7 @@ import type { Entry, Ticket } from '../core/gate.js'
 import { DETECTOR } from './constants.js'
 import { RunLog } from './latency/run-log.js'
 import { RouteCost } from './loop/cpu-cost.js'
-import type { Member } from './resources/resource.js'
+import { isDueTrial, type Member } from './resources/resource.js'
 import { FairShares } from './waiting/fair-shares.js'
 import { StandingQueue } from './waiting/standing-queue.js'
 
@@ -41,6 +41,11 @@ export class RouteQueue extends StandingQueue {
 
   get length(): number {
     return this.waiters.length
+  }
+
+  /** Whether a newcomer should be refused at once, which costs far less than a refusal after a wait. */
+  get isFull(): boolean {
+    return this.length >= this.capacity
   }
 
   get oldest(): Waiter {
@@ -81,8 +86,9 @@ export class Route {
   }
 
   hasRoom(rank: number, now: number): boolean {
-    for (const { resource } of this.memberships)
-      if (!resource.hasRoom(now, this.queues[rank]?.isModest === false ? undefined : rank)) return false
+    const modestRank = this.queues[rank]?.isModest === false ? undefined : rank
+    for (const member of this.memberships)
+      if (!member.resource.hasRoom(now, modestRank) && !isDueTrial(member)) return false
     return true
   }
 

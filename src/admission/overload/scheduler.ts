@@ -32,6 +32,7 @@ export class Scheduler {
   readonly #cpuMs: number[] = Array(RANKS).fill(0)
   #loopRefusedAt = -Infinity
   #sweptAt = -Infinity
+  #reviewedAt = -Infinity
   #shouldYield = false
   #isDispatching = false
 
@@ -40,7 +41,7 @@ export class Scheduler {
     this.#counters = counters
     this.pacer = new LoopPacer(loop, (now) => this.#onTurn(now))
     this.backlog = new Backlog(counters, this.pacer, (waiter, now) => this.#turnAway(waiter, now))
-    this.#resources = new Resources(queues, this.#routes, this.pacer.isBusy, this.#changes)
+    this.#resources = new Resources(queues, this.#routes, (now) => this.pacer.lagMs(now), this.#changes)
   }
 
   enter(ticket?: Ticket): Entry | Waiter {
@@ -55,7 +56,7 @@ export class Scheduler {
       return this.#start(route, rank, now, false)
     route.queues[rank] ??= new RouteQueue(route, rank)
     const queue = route.queues[rank]
-    const isFull = this.backlog.isFull(queue)
+    const { isFull } = queue
     if (isFull && this.#spread.delayMs(now) === 0) return this.#refuse(queue, ticket, now)
     queue.cpuMs = Math.max(queue.cpuMs, this.#cpuMs[rank] as number)
     const waiter = new Waiter(queue, ticket, now)
@@ -66,7 +67,7 @@ export class Scheduler {
 
   fastReject(name: string | undefined): Refusal | undefined {
     const queue = this.#counters.waiting > 0 ? this.#route(name).queues[FIRST_RANK.normal] : undefined
-    if (!queue || !this.backlog.isFull(queue)) return undefined
+    if (!queue?.isFull) return undefined
     const now = this.#loop.now()
     if (this.#spread.delayMs(now) > 0) return undefined
     this.pacer.arrive(now)
@@ -128,7 +129,7 @@ export class Scheduler {
   #start(route: Route, rank: number, now: number, isTimed: boolean): Permit {
     const run = this.#resources.start(route, rank, now)
     route.start(rank, now)
-    this.pacer.start(route.cost.tailMs, isTimed, now)
+    this.pacer.start(route.cost.tail.ms, isTimed, now)
     return this.#counters.hold({ onRelease: (outcome) => this.#end(route, run, outcome) })
   }
 
@@ -137,12 +138,12 @@ export class Scheduler {
     const cpuMs = this.pacer.end(now)
     run.tookMs = now - run.startedAt
     // With nothing between its start and its end, the request never awaited and has no tail.
-    if (cpuMs !== undefined) route.cost.addTail(cpuMs < run.tookMs ? cpuMs : 0)
+    if (cpuMs !== undefined) route.cost.tail.add(cpuMs < run.tookMs ? cpuMs : 0, now)
     // Turned away by a later gate, it says nothing of latency. But `using` releases finished work as ignored too.
     this.#resources.end(route, run, outcome !== 'ignored' || run.tookMs >= LOOP.timerMs, now)
     if (this.#counters.waiting === 0) return
     // A place at a dependency is handed over at once. One on the CPU waits for the turn's end: see `shouldYield`.
-    if (!route.cost.hasCheapTail) this.#shouldYield = true
+    if (!this.pacer.isCheap(route.cost.tail.ms)) this.#shouldYield = true
     else if (this.pacer.turnAgeMs(now) < LOOP.longTurnMs) this.#dispatch(now)
   }
 
@@ -169,18 +170,22 @@ export class Scheduler {
   }
 
   #onTurn(now: number): boolean {
+    this.#resources.readQueues(now)
+    // A loop that is accepting connections turns many times in a millisecond.
+    if (now - this.#reviewedAt >= LOOP.timerMs) this.#review(now)
+    const { waiting, active } = this.#counters
+    if (waiting + active > 0) this.pacer.wake(waiting > 0, now)
+    return this.#dispatch(now)
+  }
+
+  #review(now: number): void {
+    this.#reviewedAt = now
     this.#resources.review(this.backlog.queues, now)
     this.#loopState(now)
     const { waiting } = this.#counters
-    if (waiting > 0) this.backlog.shedOverdue(now)
+    this.backlog.shedOverdue(now)
     if (this.#counters.waiting < waiting)
       this.#loop.afterMicrotasks(() => this.pacer.spendOnRefusals(this.#loop.now() - now))
-    if (this.#counters.waiting > 0) {
-      this.pacer.wakeSoon()
-      return this.#dispatch(now)
-    }
-    if (this.#counters.active > 0) this.pacer.sampleLag(now)
-    return false
   }
 
   /** The queue to serve next, if any has room. */
@@ -189,7 +194,8 @@ export class Scheduler {
     for (const queue of this.backlog.queues) {
       const { route, rank } = queue
       if (best && !goesBefore(queue, best)) continue
-      if (this.pacer.hasRoom(route.cost.isCheap, now) && route.hasRoom(rank, now)) best = queue
+      if (this.pacer.hasRoom(this.pacer.isCheapRoute(route.cost), now) && route.hasRoom(rank, now))
+        best = queue
     }
     return best
   }
@@ -211,15 +217,17 @@ export class Scheduler {
     const { route, rank, oldest } = queue
     const endTrial = this.#resources.beginTrial(route)
     this.backlog.remove(oldest)
+    const { dropped } = route.log
     oldest.answer(this.#start(route, rank, now, true))
     this.#loop.afterMicrotasks(() => {
       const endedAt = this.#loop.now()
       const headMs = endedAt - now
       endTrial?.(endedAt)
       this.pacer.spend(headMs, endedAt)
-      route.cost.addHead(headMs)
+      // One whose client has left, or that a later gate refused, says nothing of the cost.
+      if (route.log.dropped === dropped) route.cost.head.add(headMs, endedAt)
       this.#cpuMs[rank] = queue.cpuMs
-      queue.cpuMs += headMs + route.cost.tailMs
+      queue.cpuMs += headMs + route.cost.tail.ms
       this.#startNext(endedAt)
     })
   }

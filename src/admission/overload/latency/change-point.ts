@@ -15,6 +15,9 @@ export interface Run {
   tookMs: number
 }
 
+/** A request that is still running counts with its age. */
+export const latencyOf = (run: Run, now: number): number => Math.min(run.tookMs, now - run.startedAt)
+
 /** Indexes into the runs: from `slowFrom` they were slow, and from `lateFrom` they have been late. */
 export interface Slowdown {
   slowFrom: number
@@ -30,9 +33,9 @@ export function findSlowdown(
   runs: readonly Run[],
   from: number,
   horizonMs: number,
+  lateMs: number,
   now: number,
 ): Slowdown | undefined {
-  const lateMs = lateAfterMs(horizonMs)
   const end = runs.findLastIndex((run) => now - run.startedAt > lateMs) + 1
   let late = split(runs, from, end, lateMs)
   if (late.after.hits < DETECTOR.leastLate) return undefined

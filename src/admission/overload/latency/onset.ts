@@ -19,14 +19,15 @@ export function findOnset(
   running: readonly number[],
   isWhole: boolean,
   now: number,
+  lagMs = 0,
 ): Onset | undefined {
   const longestMs = ageOfStragglers(runs, now)
   const startOf = (index: number): number => (runs[index] as Run).startedAt
 
   function* slowdowns(from: number, shortestMs: number): Generator<Slowdown & { lateMs: number }> {
-    for (let ms = shortestMs; lateAfterMs(ms) < longestMs; ms *= DETECTOR.horizon.step) {
-      const found = findSlowdown(runs, from, ms, now)
-      if (found) yield { ...found, lateMs: lateAfterMs(ms) }
+    for (let ms = shortestMs; lateAfterMs(ms + lagMs) < longestMs; ms *= DETECTOR.horizon.step) {
+      const found = findSlowdown(runs, from, ms, lateAfterMs(ms + lagMs), now)
+      if (found) yield { ...found, lateMs: lateAfterMs(ms + lagMs) }
     }
   }
 
@@ -61,5 +62,5 @@ export function hasSurged(runs: readonly Run[], isWhole: boolean, at: number, sp
     ((until(at) - until(at - ms)) * spanMs) / (isNew ? ms : Math.min(ms, pastMs))
   // One span can be quiet by chance.
   const before = Math.max(perSpan(spanMs), perSpan(4 * spanMs))
-  return until(at + spanMs) - until(at) > DETECTOR.growth * before + 3 * Math.sqrt(before + 4)
+  return until(at + spanMs) - until(at) > DETECTOR.growth * before + 4 * Math.sqrt(before + 4)
 }

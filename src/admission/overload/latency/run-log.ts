@@ -2,7 +2,7 @@
 // the number running has grown or some time has passed, so that a healthy request pays next to nothing.
 
 import { DETECTOR } from '../constants.js'
-import { evidence, lateAfterMs, type Run } from './change-point.js'
+import { evidence, lateAfterMs, latencyOf, type Run } from './change-point.js'
 import { findOnset, hasSurged, type Onset } from './onset.js'
 
 const { logLength, searchEveryMs } = DETECTOR
@@ -11,6 +11,8 @@ const hasEnded = (run: Run): boolean => run.tookMs < Infinity
 
 export class RunLog {
   running = 0
+  /** How many ended without doing their work. */
+  dropped = 0
   #runs: Run[] = []
   /** How many were running as each of the runs started. */
   #running: number[] = []
@@ -39,7 +41,9 @@ export class RunLog {
 
   end(run: Run, isSample: boolean): void {
     this.#leastRunning = Math.min(this.#leastRunning, --this.running)
-    const index = isSample ? -1 : this.#runs.lastIndexOf(run)
+    if (isSample) return
+    this.dropped++
+    const index = this.#runs.lastIndexOf(run)
     if (index >= 0) for (const list of [this.#runs, this.#running]) list.splice(index, 1)
   }
 
@@ -48,7 +52,7 @@ export class RunLog {
     this.#searchAfter = this.#runs.at(-1)?.startedAt ?? -Infinity
   }
 
-  search(now: number): Onset | undefined {
+  search(lagMs: (now: number) => number, now: number): Onset | undefined {
     if (this.running <= DETECTOR.leastLate) return undefined
     const isGrowing = this.running > 1.1 * this.#leastRunning
     if (now - this.#searchedAt < (isGrowing ? searchEveryMs.least : searchEveryMs.most)) return undefined
@@ -57,7 +61,13 @@ export class RunLog {
     const from = this.#runs.findIndex((run) => run.startedAt > this.#searchAfter)
     return from < 0
       ? undefined
-      : findOnset(this.#runs.slice(from), this.#running.slice(from), this.#isWhole && from === 0, now)
+      : findOnset(
+          this.#runs.slice(from),
+          this.#running.slice(from),
+          this.#isWhole && from === 0,
+          now,
+          lagMs(now),
+        )
   }
 
   hasSurgedSince(at: number, now: number): boolean {
@@ -66,45 +76,36 @@ export class RunLog {
 
   /** The mean latency before `at`, if there were requests then. */
   usualMs(at: number): number | undefined {
-    const before = this.#latenciesBefore(at)
-    return before.length > 0 ? before.reduce((sum, ms) => sum + ms) / before.length : undefined
-  }
-
-  recentlyEnded(): Run[] {
-    return this.#runs.filter(hasEnded).slice(-DETECTOR.leastLate)
+    const before = this.#before(at).filter(hasEnded)
+    return before.length > 0 ? before.reduce((sum, run) => sum + run.tookMs, 0) / before.length : undefined
   }
 
   /**
-   * Compares the requests since `at` with those before `usualUntil`. `evidence` is that they have waited `waitMs` more than nine in
-   * ten used to, and is 0 unless a quarter have. `isAlwaysLate` may rest on one request, or on no past at all.
+   * The evidence that the requests since `at` have waited `waitMs` more than nine in ten did before `usualUntil`.
+   * It is 0 unless a quarter have. With fewer than `leastPast` to compare with, the rest are taken to have been quick.
    */
-  compare(
-    usualUntil: number,
-    at: number,
-    waitMs: number,
-    now: number,
-  ): { evidence: number; isAlwaysLate: boolean } {
-    const before = this.#latenciesBefore(usualUntil).sort((a, b) => a - b)
+  evidenceOfWait(usualUntil: number, at: number, waitMs: number, now: number, leastPast = 0): number {
+    const before = this.#before(usualUntil)
+      .map((run) => latencyOf(run, now))
+      .sort((a, b) => a - b)
     const usualMs = before[Math.floor(0.9 * before.length)] ?? 0
     const lateMs = Math.max(lateAfterMs(usualMs), usualMs + waitMs)
-    const since = this.#runs.slice(this.#indexAt(at), this.#indexAt(now - lateMs))
+    const since = this.#runs.slice(this.#indexAt(at), this.#indexAt(now - lateMs)).slice(-DETECTOR.recent)
     const late = { hits: since.filter((run) => run.tookMs > lateMs).length, tries: since.length }
-    const slow = { hits: before.filter((ms) => ms > usualMs).length, tries: before.length }
-    const isComparable = before.length > 0 || (this.#isWhole && since.some(hasEnded))
-    return {
-      evidence: late.hits >= Math.max(2, late.tries / 4) ? evidence(slow, late) : 0,
-      isAlwaysLate: isComparable && late.hits >= Math.max(1, 0.75 * late.tries),
+    const slow = {
+      hits: before.filter((ms) => ms > usualMs).length,
+      tries: Math.max(leastPast, before.length),
     }
+    return late.hits >= Math.max(2, late.tries / 4) ? evidence(slow, late) : 0
   }
 
   #indexAt(at: number): number {
     return this.#runs.findLastIndex((run) => run.startedAt < at) + 1
   }
 
-  #latenciesBefore(at: number): number[] {
+  #before(at: number): Run[] {
     // If the log no longer reaches back so far, its oldest requests stand in.
     const end = this.#indexAt(at) || (this.#isWhole ? 0 : Math.min(DETECTOR.history, this.#runs.length >> 1))
-    const runs = this.#runs.slice(Math.max(0, end - DETECTOR.history), end)
-    return runs.filter(hasEnded).map((run) => run.tookMs)
+    return this.#runs.slice(Math.max(0, end - DETECTOR.history), end)
   }
 }

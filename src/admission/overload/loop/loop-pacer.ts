@@ -6,21 +6,28 @@
 //   3. the loop is not catching up on connections
 //
 // libuv accepts one connection per turn, so a busy loop can look punctual while its accept queue overflows. Now and
-// then all starts therefore pause until two turns in a row bring no new connection. Cheap work goes on regardless.
+// then all starts therefore pause until two turns in a row bring no new connection. Cheap work goes on, in longer turns.
 
-import { LOOP, QUEUE } from '../constants.js'
-import { HiddenCost } from './cpu-cost.js'
+import { CPU, LOOP, QUEUE } from '../constants.js'
+import { MeanCost, type RouteCost } from './cpu-cost.js'
 import type { EventLoop } from './event-loop.js'
 
 export class LoopPacer {
   readonly #loop: EventLoop
   readonly #onTurn: (now: number) => boolean
-  readonly #hidden: HiddenCost
+  /** What it costs to read a request and refuse or queue it. */
+  readonly #overhead = new MeanCost()
+  /**
+   * CPU that shows only as long turns, such as work between two awaits. A start and an end count as half a request each:
+   * starts alone would understate it while they outrun ends, and ends alone would overstate it on a slow route.
+   */
+  readonly #hidden = new MeanCost()
+  #cpuReading = { ms: 0, at: 0 }
+  #longestTurn = { ms: 0, at: 0 }
   /** While true a callback is due in every turn, so the loop cannot sleep and elapsed time is CPU time. */
   #isWatching = false
-  #isWaking = false
-  /** When the timer of `sampleLag` is due. */
-  #sampleAt = Infinity
+  /** The next timer of `wake`. Only one that is awaited keeps the process alive. */
+  #timer: { dueAt: number; isAwaited: boolean } | undefined
   /** `isTimed` is false if something began that nobody timed, so that the length says nothing of hidden work. */
   readonly #turn = { beganAt: 0, spentMs: 0, refusingMs: 0, ends: 0, isTimed: true, hasNewConnection: false }
   /** With no request running, a long turn is no handler's work. */
@@ -33,46 +40,39 @@ export class LoopPacer {
   #seesConnections = false
   /** Of recent requests, those that came on a new connection. */
   #newShare = 0
-  readonly #recentConnections = { count: 0, at: -Infinity }
   #quietTurns = 0
   #caughtUpAt = 0
-  #acceptEveryMs = LOOP.acceptEveryMs.least
-  /** Set while starts are paused to accept connections. */
-  #accepting: { spentMs: number; backlogTurns: number } | undefined
+  /** Whether starts are paused to accept connections, and for how long they have been. */
+  #isAccepting = false
+  #acceptingMs = 0
 
   /** `onTurn` is called once in each watched turn, after the sockets have been read, and says whether it started work. */
   constructor(loop: EventLoop, onTurn: (now: number) => boolean) {
     this.#loop = loop
     this.#onTurn = onTurn
-    this.#hidden = new HiddenCost(loop)
   }
 
-  /** Has another turn watched soon, even if nothing else happens. */
-  wakeSoon(): void {
-    if (this.#isWaking) return
-    this.#isWaking = true
-    this.#loop.after(LOOP.timerMs, () => {
-      this.#isWaking = false
+  /** Has another turn watched soon, and notices if the loop is kept busy until then. Sooner if anyone waits. */
+  wake(isAwaited: boolean, now: number): void {
+    if (this.#timer && (this.#timer.isAwaited || !isAwaited)) return
+    const ms = isAwaited ? LOOP.timerMs : LOOP.sampleEveryMs
+    const timer = { dueAt: now + ms, isAwaited }
+    this.#timer = timer
+    const onTime = (): void => {
       this.#touch(this.#loop.now())
-    })
-  }
-
-  /** Notices if the loop, which is about to be left unwatched, is kept busy meanwhile. */
-  sampleLag(now: number): void {
-    if (this.#sampleAt < Infinity) return
-    this.#sampleAt = now + LOOP.sampleEveryMs
-    const sample = (): void => {
-      this.#touch(this.#loop.now())
-      this.#sampleAt = Infinity
+      if (this.#timer === timer) this.#timer = undefined
     }
-    this.#loop.after(LOOP.sampleEveryMs, sample, { background: true })
+    this.#loop.after(ms, onTime, { background: !isAwaited })
   }
 
   /** Notes a request. Unless `onArrival` is being told, any may have come on a new connection. */
   arrive(now: number): void {
     const turn = this.#turn
     turn.hasNewConnection ||= !this.#seesConnections
-    if (this.#isWatching && this.#arrivedAt > turn.beganAt) turn.refusingMs += now - this.#arrivedAt
+    if (this.#isWatching && this.#arrivedAt > turn.beganAt) {
+      turn.refusingMs += now - this.#arrivedAt
+      this.#overhead.add(now - this.#arrivedAt, now)
+    }
     this.#arrivedAt = now
     this.#touch(now)
   }
@@ -80,17 +80,13 @@ export class LoopPacer {
   onArrival(isNewConnection: boolean): void {
     this.#seesConnections = true
     this.#newShare += (Number(isNewConnection) - this.#newShare) / 64
-    if (!isNewConnection) return
-    const [recent, now] = [this.#recentConnections, this.#loop.now()]
-    recent.count = 1 + recent.count * Math.exp((recent.at - now) / QUEUE.connections.memoryMs)
-    recent.at = now
-    this.#turn.hasNewConnection = true
+    this.#turn.hasNewConnection ||= isNewConnection
   }
 
   /** Whether a request that has waited may start. */
   hasRoom(isCheap: boolean, now: number): boolean {
     const { spentMs } = this.#turn
-    const isFree = isCheap ? spentMs < LOOP.longTurnMs : !this.#accepting && spentMs < LOOP.turnMs
+    const isFree = isCheap ? spentMs < LOOP.longTurnMs : !this.#isAccepting && spentMs < LOOP.turnMs
     return isFree && this.#promisedUntil - now < LOOP.timerMs
   }
 
@@ -99,16 +95,30 @@ export class LoopPacer {
     return this.turnAgeMs(now) < LOOP.turnMs && this.hasRoom(false, now)
   }
 
-  readonly isBusy = (): boolean => this.#hidden.isBusy
-
-  /** Whether most requests come in what may be one burst of new connections. */
-  get isConnecting(): boolean {
-    return this.#newShare > 0.5 && this.#recentConnections.count < QUEUE.connections.mostInBurst
+  /** Whether work costs so little beside a refusal that holding it back gains little. */
+  isCheap(ms: number): boolean {
+    const { refusals, leastMs, mostMs } = CPU.cheap
+    return ms < leastMs || ms < Math.min(mostMs, refusals * this.#overhead.ms)
   }
 
-  /** The CPU that a request uses between its awaits. */
-  get hiddenMs(): number {
-    return this.#hidden.perRequestMs
+  isCheapRoute({ head, tail }: RouteCost): boolean {
+    return this.isCheap(Math.max(head.ms, tail.ms))
+  }
+
+  /** The CPU that refusing a request would save. */
+  savedMs({ head, tail }: RouteCost): number {
+    return Math.max(0, head.ms + Math.max(tail.ms, this.#hidden.ms) - this.#overhead.ms)
+  }
+
+  /** Whether most requests come on new connections. */
+  get isConnecting(): boolean {
+    return this.#newShare > 0.5
+  }
+
+  /** How late the loop has lately been, at worst. Any request may have lost that much with no queue to blame. */
+  lagMs(now: number): number {
+    const { ms, at } = this.#longestTurn
+    return Math.max(this.turnAgeMs(now), ms * Math.exp((at - now) / LOOP.lagMemoryMs))
   }
 
   turnAgeMs(now: number): number {
@@ -117,13 +127,15 @@ export class LoopPacer {
 
   /** Notes a start that will use `tailMs` of CPU once it resumes. `isTimed` says that `spend` will follow. */
   start(tailMs: number, isTimed: boolean, now: number): void {
-    const { refusing, otherwise } = LOOP.creditMs
-    const creditMs = now - this.#refusedAt < QUEUE.sheddingMs ? refusing : otherwise
     this.#turn.isTimed &&= isTimed
     this.#running++
     this.#arrivedAt = -Infinity
-    this.#hidden.count(now)
-    const laterMs = Math.max(tailMs, this.#hidden.perRequestMs)
+    this.#hidden.count(0.5, now)
+    const laterMs = Math.max(tailMs, this.#hidden.ms)
+    if (this.isCheap(laterMs)) return
+    const { refusing, interrupted, otherwise } = LOOP.creditMs
+    const tightMs = this.isConnecting || laterMs > 2 * tailMs ? interrupted : refusing
+    const creditMs = now - this.#refusedAt < QUEUE.sheddingMs ? tightMs : otherwise
     this.#promisedUntil = Math.max(this.#promisedUntil, now - creditMs - laterMs / 2) + laterMs
   }
 
@@ -132,7 +144,7 @@ export class LoopPacer {
     this.#running--
     this.#turn.ends++
     this.#arrivedAt = -Infinity
-    this.#hidden.count(now)
+    this.#hidden.count(0.5, now)
     return this.#touch(now)
   }
 
@@ -156,40 +168,42 @@ export class LoopPacer {
     this.#touchedAt = now
     if (this.#isWatching) return sinceMs
     this.#isWatching = true
-    const lateMs = Math.min(sinceMs, now - this.#sampleAt)
-    if (lateMs > LOOP.turnMs) this.#hidden.add(lateMs, this.#running + this.#turn.ends, now)
+    const lateMs = Math.min(sinceMs, now - (this.#timer?.dueAt ?? now))
     this.#turn.beganAt = this.#caughtUpAt = now
+    this.#account(lateMs, lateMs, now)
     this.#turn.spentMs = 0
     this.#loop.afterPoll(this.#endTurn)
     return undefined
   }
 
+  /** Notes a turn, or a late timer. `unexplainedMs` of it is work as far as CPU was used: the process may have been paused. */
+  #account(tookMs: number, unexplainedMs: number, now: number): void {
+    if (tookMs > LOOP.turnMs) this.#longestTurn = { ms: Math.max(tookMs, this.lagMs(now)), at: now }
+    const requests = this.#running + this.#turn.ends
+    const isWork = unexplainedMs > LOOP.turnMs && requests > 0
+    const last = this.#cpuReading
+    if (!isWork && now - last.at < CPU.readEveryMs) return
+    this.#overhead.forgetBefore(this.#turn.beganAt - CPU.overheadLastsMs)
+    this.#cpuReading = { ms: this.#loop.cpuMs(), at: now }
+    const workMs = Math.min(unexplainedMs, this.#cpuReading.ms - last.ms)
+    if (isWork) this.#hidden.addShared(workMs, requests)
+  }
+
   #paceAccepts(turnMs: number, isCaughtUp: boolean, now: number): void {
-    const accepting = this.#accepting
     if (isCaughtUp) this.#caughtUpAt = now
-    if (!accepting) {
-      if (now - this.#caughtUpAt > this.#acceptEveryMs) this.#accepting = { spentMs: 0, backlogTurns: 0 }
-      return
-    }
+    const { usual, resuming } = LOOP.acceptEveryMs
+    const everyMs = now - this.#promisedUntil < QUEUE.sheddingMs ? resuming : usual
+    // If still behind after the longest pause: one turn of work, so that a flood of connections cannot stop it all.
+    this.#isAccepting = now - this.#caughtUpAt > everyMs && this.#acceptingMs <= LOOP.longestAcceptMs
     // A long turn was mostly handlers resuming.
-    accepting.spentMs += Math.min(turnMs, LOOP.idleTurnMs)
-    if (this.#turn.hasNewConnection && turnMs < LOOP.idleTurnMs) accepting.backlogTurns++
-    // If still behind: one turn of work, so that a flood of connections cannot stop it all, and then another pause.
-    if (isCaughtUp || accepting.spentMs > LOOP.longestAcceptMs) this.#accepting = undefined
-    if (!isCaughtUp) return
-    const { least, most } = LOOP.acceptEveryMs
-    const factor = accepting.backlogTurns >= LOOP.backlogTurns ? 1 / 4 : 2
-    this.#acceptEveryMs = Math.min(most, Math.max(least, this.#acceptEveryMs * factor))
+    this.#acceptingMs = this.#isAccepting ? this.#acceptingMs + Math.min(turnMs, LOOP.idleTurnMs) : 0
   }
 
   readonly #endTurn = (): void => {
     const now = this.#loop.now()
     const turn = this.#turn
     const tookMs = now - turn.beganAt
-    const requests = this.#running + turn.ends
-    const hiddenMs = turn.isTimed && requests > 0 ? tookMs - turn.spentMs - turn.refusingMs : 0
-    if (hiddenMs > LOOP.turnMs) this.#hidden.add(hiddenMs, requests, now)
-    this.#hidden.watch(now)
+    this.#account(tookMs, turn.isTimed ? tookMs - turn.spentMs - turn.refusingMs : 0, now)
     this.#quietTurns = turn.hasNewConnection ? 0 : this.#quietTurns + 1
     const isCaughtUp = this.#quietTurns >= LOOP.quietTurns
     this.#paceAccepts(tookMs, isCaughtUp, now)

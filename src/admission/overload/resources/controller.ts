@@ -14,91 +14,56 @@ export class Controller {
   throughput: number
   /** Since when the queue has been long, if it is. */
   congestedAt: number | undefined
-  restartedAt = -Infinity
-  readonly #initialLimit: number
-  readonly #targetMs: number
-  readonly #windowSamples: number
-  readonly #all = new Sample()
   #window: { since: number; sample: Sample }
   #windowsWithNoQueue = 0
-  #meanLimit: number
-  /** The limit at which a queue first showed. */
-  #firstLimit: number | undefined
 
-  /** `probe` had no queue. `capacity` is in work by the baselines from before it. */
+  /** `probe` had no queue. `capacity` is how many requests the dependency seemed to serve at once. */
   constructor(
-    probe: Sample,
-    capacity: number,
+    readonly probe: Sample,
+    readonly capacity: number,
     readonly since: number,
   ) {
-    this.#targetMs = probe.targetMs
-    this.#windowSamples = LIMIT.window.samples * Math.max(1, (probe.deviationMs / probe.meanMs) ** 2)
     this.#window = { since, sample: new Sample() }
-    this.throughput = (capacity * probe.meanMs) / probe.baselineMs
-    this.limit =
-      this.#meanLimit =
-      this.#initialLimit =
-        Math.max(1, this.throughput * (1 + probe.targetMs / probe.meanMs))
-  }
-
-  get meanWaitMs(): number {
-    return this.#all.waitMs
-  }
-
-  /** About how many requests the dependency serves at once. */
-  get inUse(): number {
-    return Math.min(this.limit, this.throughput)
+    this.throughput = capacity
+    this.limit = Math.max(1, this.#needed(probe.meanMs))
   }
 
   /** Returns the reason if the limit was adjusted, which it is only after a window in which it held somebody back. */
   add(tookMs: number, baselineMs: number, heldAt: number, now: number): Decision['reason'] | undefined {
     const { since, sample } = this.#window
     sample.add(tookMs, baselineMs)
-    this.#all.add(tookMs, baselineMs)
-    const hasEnough = sample.count >= this.#windowSamples || now - since >= LIMIT.window.mostMs
-    if (!hasEnough || now - since < Math.max(LIMIT.window.leastMs, sample.meanMs)) return undefined
+    const { waitMs, meanMs } = sample
+    if (now - since < Math.max(LIMIT.window.leastMs, meanMs)) return undefined
+    const { targetMs, deviationMs } = this.probe
+    const samples = LIMIT.window.samples * (1 + 2 * (deviationMs / this.probe.meanMs) ** 2)
+    if (sample.count < samples && now - since < LIMIT.window.mostMs) return undefined
     this.#window = { since: now, sample: new Sample() }
-    this.waitMs = sample.waitMs
-    const latencies = { baselineMs: sample.baselineMs, waitMs: sample.waitMs, targetMs: this.#targetMs }
+    const latencies = { baselineMs: sample.baselineMs, waitMs, targetMs }
     const { limit, reason } = limitFromLatency(this.limit, latencies, this.#windowsWithNoQueue)
-    if (reason === 'long_queue') this.congestedAt ??= since - sample.meanMs
-    else if (sample.waitMs < this.#targetMs) this.congestedAt = undefined
+    this.waitMs = waitMs
+    if (reason === 'long_queue') this.congestedAt ??= since - meanMs
+    else if (waitMs < targetMs) this.congestedAt = undefined
     if (heldAt < since) return undefined
-    this.throughput += (sample.workMs / (now - since) - this.throughput) / 3
+    const inUse = sample.workMs / (now - since)
+    this.throughput += (inUse - this.throughput) / 3
     this.#windowsWithNoQueue = reason === 'no_queue' ? this.#windowsWithNoQueue + 1 : 0
-    if (reason !== 'no_queue') this.#firstLimit ??= this.limit
-    this.limit = limit
-    this.#meanLimit += (limit - this.#meanLimit) / 3
+    // Latency lags behind the limit, and misleads while that moves fast. Throughput does not, and so bounds each step.
+    const most = Math.max(this.limit, LIMIT.mostExcess * this.#needed(sample.baselineMs))
+    this.limit = Math.max(1, Math.min(inUse, this.limit), Math.min(limit, most))
     this.reason = reason
     return reason
-  }
-
-  /** Its routes have changed, so the requests that are running say nothing of the limit. */
-  restart(now: number): void {
-    this.restartedAt = now
-    this.#window = { since: now, sample: new Sample() }
-  }
-
-  /** Some routes have left, and this share of the work remains. */
-  shrink(share: number, now: number): void {
-    this.restart(now)
-    this.limit = Math.max(1, this.limit * share)
-    this.throughput *= share
-    this.congestedAt = undefined
-  }
-
-  /** Whether it has held a queue for long enough to show which routes wait in it. */
-  isSettled(now: number): boolean {
-    return this.reason === 'short_queue' && now - this.since > PROBE.settledMs + 2 * this.#all.meanMs
   }
 
   /** A dependency that slows down drives the limit down to no effect, and one that recovers hides a queue. */
   isStale(now: number): boolean {
     const { afterMs, latencies, factor } = PROBE.stale
-    const bounds = [this.#initialLimit, this.#firstLimit ?? this.limit]
-    const hasMoved =
-      this.#meanLimit > factor * Math.max(...bounds) || this.#meanLimit < Math.min(...bounds) / factor
-    const isOld = now - this.since > afterMs + latencies * this.#all.baselineMs
+    const hasMoved = this.throughput > factor * this.capacity || this.throughput < this.capacity / factor
+    const isOld = now - this.since > afterMs + latencies * this.probe.meanMs
     return this.reason !== 'no_queue' && (isOld || hasMoved)
+  }
+
+  /** Little's law: how many are in flight at this throughput, if each waits as long as it should. */
+  #needed(baselineMs: number): number {
+    return this.throughput * (1 + this.probe.targetMs / baselineMs)
   }
 }

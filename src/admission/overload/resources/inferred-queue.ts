@@ -8,7 +8,7 @@
 // that is the number of requests that it can serve at once, its capacity.
 
 import type { Changes } from '../changes.js'
-import { BOUNDS, CPU, LIMIT, PROBE, QUEUE } from '../constants.js'
+import { BOUNDS, LIMIT, PROBE, QUEUE } from '../constants.js'
 import type { Run } from '../latency/change-point.js'
 import type { Onset } from '../latency/onset.js'
 import { Sample } from '../latency/sample.js'
@@ -30,7 +30,7 @@ import { type Congestion, type Member, Resource, type Route } from './resource.j
 type Phase =
   /** Nothing starts, and what ends shows the capacity. `peak` were in flight at the alarm. */
   | { name: 'draining'; since: number; ended: Sample; peak: number }
-  /** `before` is what to compare with: the last requests before the alarm, or those of a shallower probe. */
+  /** `before` is what to compare with: the last requests before the alarm. */
   | { name: 'probing'; limit: number; capacity: number; runs: Runs; before: Runs }
   | { name: 'limited'; controller: Controller }
 
@@ -41,23 +41,13 @@ export class InferredQueue extends Resource {
   #phase: Phase
   /** Until a probe has shown that fewer requests are quicker ones. */
   #alarm: { onset: Onset; at: number; waitMs: number } | undefined
-  /** Routes that belong if they come back: those that were let go, and those that have flooded it since its probe. */
-  readonly #tested = new Set<Route>()
+  /** How many requests it served at once when it was last limited. A dependency that slows down gains no places. */
+  #mostCapacity = Infinity
+  /** The requests of all its routes, since these were last compared. */
+  #period = { since: 0, waits: new Sample() }
 
-  readonly #isLoopBusy: () => boolean
-  /** What its requests have computed after their last await, in the present period. */
-  #cpu: { since: number; ms: number }
-
-  constructor(
-    onset: Onset,
-    routes: readonly Route[],
-    isLoopBusy: () => boolean,
-    changes: Changes,
-    now: number,
-  ) {
+  constructor(onset: Onset, routes: readonly Route[], changes: Changes, now: number) {
     super(changes)
-    this.#isLoopBusy = isLoopBusy
-    this.#cpu = { since: now, ms: 0 }
     for (const route of routes) super.join(route, onset.at, now)
     this.#alarm = { onset, at: now, waitMs: 0 }
     this.#phase = this.#draining(now)
@@ -94,13 +84,9 @@ export class InferredQueue extends Resource {
     const before = this.inFlight.size
     super.join(route, since, now)
     if (phase.name === 'draining') phase.peak += this.inFlight.size - before
-    if (phase.name === 'limited' && this.inFlight.size > 2 * this.limit) {
-      this.#tested.add(route)
-      phase.controller.restart(now)
-    }
-    if (phase.name !== 'probing') return
+    if (phase.name !== 'probing' || this.inFlight.size <= 2 * phase.limit) return
     // The probe was not as deep as it seemed.
-    if (this.#alarm && this.inFlight.size > 2 * phase.limit) this.#phase = this.#draining(now)
+    if (this.#alarm) this.#phase = this.#draining(now)
     else phase.runs = []
     this.explain(`${route.name ?? 'Another route'} slowed down too.`, now)
   }
@@ -112,7 +98,6 @@ export class InferredQueue extends Resource {
 
   override review(now: number): void {
     super.review(now)
-    if (this.#isEventLoop(now)) this.open('Its requests queue for the CPU.', now)
     if (this.#phase.name === 'draining') this.#drain(this.#phase, now)
     else if (this.#phase.name === 'probing') this.#probe(this.#phase, now)
     // Those who wait are near their bound. They are let in, unless they would wait as long inside.
@@ -131,30 +116,24 @@ export class InferredQueue extends Resource {
   }
 
   protected isSaturated(): boolean {
-    return this.#phase.name !== 'limited' || this.#phase.controller.reason !== 'no_queue'
+    if (this.#phase.name === 'limited') return this.#phase.controller.reason !== 'no_queue'
+    // A later probe is our own doing, so a queue that only it keeps from shrinking does not stand.
+    return this.#mostCapacity === Infinity
   }
 
-  protected onEnd({ startedAt, tookMs }: Run, member: Member, now: number): void {
+  protected onEnd({ tookMs }: Run, member: Member, now: number): void {
     const phase = this.#phase
-    this.#cpu.ms += member.route.cost.tailMs
     if (phase.name === 'draining') {
       phase.ended.add(tookMs, member.baselineMs)
       this.#drain(phase, now)
-    } else if (phase.name === 'limited' && startedAt >= phase.controller.restartedAt) {
+    } else if (phase.name === 'limited') {
       member.waits.add(tookMs, member.baselineMs)
+      this.#period.waits.add(tookMs, member.baselineMs)
       const reason = phase.controller.add(tookMs, member.baselineMs, this.heldAt, now)
       if (!reason) return
       this.explain(EXPLANATIONS[reason], now)
       this.#reconsider(phase.controller, now)
     }
-  }
-
-  /** Requests that keep a full event loop busy are queueing for that, which is the loop pacer's business. */
-  #isEventLoop(now: number): boolean {
-    const { since, ms } = this.#cpu
-    if (now - since < CPU.busy.periodMs) return false
-    this.#cpu = { since: now, ms: 0 }
-    return ms > CPU.busy.ownShare * (now - since) && this.#isLoopBusy()
   }
 
   #draining(now: number): Phase {
@@ -166,12 +145,6 @@ export class InferredQueue extends Resource {
     if (!alarm) return
     const capacity = ended.count > 0 ? ended.workMs / Math.max(now - since, ended.baselineMs) : 0
     alarm.waitMs = ended.count > 0 ? ended.waitMs : 0
-    // A busy event loop, as in a new process, adds a little to every latency. That is no queue to drain.
-    const isSlight = ended.count >= LIMIT.window.samples && ended.waitMs < ended.baselineMs / 2
-    if (isSlight && this.#isLoopBusy()) {
-      this.open('A busy event loop explains the delay.', now)
-      return
-    }
     // Without a surge the alarm may well be false, and a shallow probe delays less.
     const limit = Math.max(PROBE.leastLimit, PROBE.depth * capacity, alarm.onset.isSurge ? 0 : peak / 3)
     if (this.inFlight.size > limit) return
@@ -190,66 +163,66 @@ export class InferredQueue extends Resource {
     const { before } = phase
     // While the earlier requests have not ended either, a slow one is not stuck.
     const runs = finished(phase.runs, Math.max(this.stuckMs, sampleOf(before, now).meanMs || 0), now)
-    if (runs.length <= PROBE.samples.least) return
     const sample = sampleOf(runs, now)
-    const relief = before.length > 0 && isRelieved(runs, before, now)
+    const relief = before.length > 0 && isRelieved(phase.runs, before, now)
     const elapsedMs = now - (runs[0]?.[0].startedAt ?? now)
     if (this.#alarm && !relief) {
       if (relief === false || isOverlong(sample, elapsedMs))
         this.open('Running fewer at once made them no quicker.', now)
-    } else if (isComplete(sample, elapsedMs)) this.#conclude(phase, runs, sample, relief === true, now)
+    } else if (runs.length > PROBE.samples.least && isComplete(sample, elapsedMs))
+      this.#conclude(phase, runs, sample, relief === true, now)
   }
 
   /** Probes deeper while the dependency is still full or latency still falls, and otherwise sets the limit. */
   #conclude(phase: In<'probing'>, runs: Runs, sample: Sample, isRelieved: boolean, now: number): void {
     this.#alarm = undefined
     const throughput = (phase.limit * sample.baselineMs) / sample.meanMs
-    const capacity = Math.max(phase.capacity, throughput)
     const isStillFull = throughput > PROBE.stillFull * phase.capacity && phase.limit > PROBE.leastLimit
     const isFull = isStillFull || (isRelieved && sample.waitMs > sample.targetMs)
-    if (isFull && phase.limit > 1) this.#beginProbe(Math.floor(phase.limit / 2), capacity, runs, now)
+    if (isFull && phase.limit > 1) this.#beginProbe(Math.floor(phase.limit / 2), throughput, [], now)
     else {
+      // By the new baselines. The old figure lags behind a dependency that has slowed down.
+      const capacity = Math.max(phase.limit, (phase.capacity * sample.meanMs) / sample.baselineMs)
       rebase(this.members.values(), runs, now)
-      this.#phase = { name: 'limited', controller: new Controller(sample, capacity, now) }
+      this.#period = { since: now, waits: new Sample() }
+      this.#phase = {
+        name: 'limited',
+        controller: new Controller(sample, Math.min(capacity, this.#mostCapacity), now),
+      }
       this.explain('Fewer requests at once were quicker, so they queue for something.', now)
     }
   }
 
   #reconsider(controller: Controller, now: number): void {
     if (now - this.activeAt > QUEUE.sheddingMs) return
-    if (controller.isStale(now))
-      this.#beginProbe(
-        Math.max(PROBE.leastLimit, PROBE.depth * controller.inUse),
-        controller.throughput,
-        [],
-        now,
-      )
-    else if (controller.isSettled(now)) this.#releaseDoubtful(controller, now)
+    if (controller.isStale(now)) this.#measureAgain(controller, 1, now)
+    else if (controller.reason === 'short_queue') this.#releaseDoubtful(controller, now)
+  }
+
+  /** `share` is how much of the work remains. */
+  #measureAgain({ limit, capacity, throughput }: Controller, share: number, now: number): void {
+    this.#mostCapacity = Math.max(capacity, throughput)
+    const inUse = share * Math.min(limit, throughput)
+    this.#beginProbe(Math.max(PROBE.leastLimit, PROBE.depth * inUse), share * throughput, [], now)
   }
 
   /**
    * Two dependencies that filled at the same moment look like one. The sign is routes that are refused though they
-   * hardly wait, or are never served at all. If they ask for enough to fill a queue of their own, they are let go.
+   * hardly wait. If they ask for enough to fill a queue of their own, they are let go.
    */
   #releaseDoubtful(controller: Controller, now: number): void {
-    const doubtful = [...this.members.values()].filter(({ route, waits, refused }) => {
-      const isStarved = refused >= LIMIT.window.samples && waits.count < refused / 50
-      const hardlyWaits =
-        waits.count >= LIMIT.window.samples && waits.waitMs + waits.errorMs < controller.meanWaitMs / 5
-      return refused > 0 && (hardlyWaits || (isStarved && !this.#tested.has(route)))
-    })
+    const { since, waits: all } = this.#period
+    if (now - since < PROBE.compareEveryMs + 2 * all.meanMs) return
+    this.#period = { since: now, waits: new Sample() }
+    const compared = [...this.members.values()].filter(({ waits }) => waits.count >= LIMIT.window.samples)
+    const doubtful = compared.filter(({ waits }) => waits.waitMs + 2 * waits.errorMs < all.waitMs / 5)
     const askedMs = doubtful.reduce((sum, { refused, baselineMs }) => sum + refused * baselineMs, 0)
-    if (
-      doubtful.length === this.members.size ||
-      askedMs < ((now - controller.since) * controller.throughput) / 2
-    )
-      return
-    const workOf = (members: Member[]): number => members.reduce((sum, { waits }) => sum + waits.workMs, 0)
-    controller.shrink(1 - workOf(doubtful) / workOf([...this.members.values()]), now)
-    for (const { route } of doubtful) {
-      this.#tested.add(route)
-      this.leave(route)
-    }
+    const workMs = doubtful.reduce((sum, { waits }) => sum + waits.workMs, 0)
+    for (const member of compared) member.waits = new Sample()
+    const isWaiting = all.waitMs > controller.probe.targetMs / 2
+    if (!isWaiting || askedMs < ((now - controller.since) * controller.throughput) / 2) return
+    for (const { route } of doubtful) this.leave(route)
     this.explain('Routes that seem to queue for something else were let go.', now)
+    this.#measureAgain(controller, 1 - workMs / all.workMs, now)
   }
 }

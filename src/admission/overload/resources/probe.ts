@@ -2,8 +2,8 @@
 // alarm, and it measures each route's latency with no queue. The sample is the first requests to start, not the
 // first to end, which would be the quick ones.
 
-import { DETECTOR, PROBE } from '../constants.js'
-import { evidence, type Run, type Share } from '../latency/change-point.js'
+import { DETECTOR, LIMIT, PROBE } from '../constants.js'
+import { evidence, latencyOf, type Run, type Share } from '../latency/change-point.js'
 import { Sample } from '../latency/sample.js'
 import type { Member } from './resource.js'
 
@@ -21,9 +21,6 @@ export function lastStarted(members: Iterable<Member>, most: number): Runs {
   return runs.sort(([a], [b]) => a.startedAt - b.startedAt).slice(-count)
 }
 
-/** A request that is still running counts with its age. */
-const latencyOf = (run: Run, now: number): number => Math.min(run.tookMs, now - run.startedAt)
-
 export function sampleOf(runs: Runs, now: number): Sample {
   const sample = new Sample()
   for (const [run, { baselineMs }] of runs) sample.add(latencyOf(run, now), baselineMs)
@@ -37,19 +34,21 @@ export function sampleOf(runs: Runs, now: number): Sample {
 export function isRelieved(runs: Runs, before: Runs, now: number): boolean | undefined {
   const { waitMs, meanMs } = sampleOf(before, now)
   const slowMs = waitMs - (1 - PROBE.relief) * meanMs
-  const [probed, earlier] = [runs, before].map((some) => ({
-    hits: some.filter(([run, { baselineMs }]) => latencyOf(run, now) - baselineMs > slowMs).length,
-    tries: some.length,
-  })) as [Share, Share]
-  if (probed.hits / probed.tries >= earlier.hits / earlier.tries)
+  const isSlow = ([run, { baselineMs }]: Runs[number]): boolean => latencyOf(run, now) - baselineMs > slowMs
+  const shareOf = (some: Runs): Share => ({ hits: some.filter(isSlow).length, tries: some.length })
+  const open = runs.findIndex((each) => each[0].tookMs === Infinity && !isSlow(each))
+  const [probed, earlier] = [shareOf(open < 0 ? runs : runs.slice(0, open)), shareOf(before)]
+  if (probed.hits / probed.tries >= (PROBE.relief * earlier.hits) / earlier.tries)
     return probed.hits >= PROBE.samples.least ? false : undefined
   return evidence(probed, earlier) > DETECTOR.evidence.relief || undefined
 }
 
-/** The runs up to the first that is neither over nor stuck. That one is kept, or the sample would lack slow ones. */
+/** The runs up to the first that is neither over nor stuck. That one is kept if it is slow, or the sample would lack those. */
 export function finished(runs: Runs, stuckMs: number, now: number): Runs {
   const open = runs.findIndex(([run]) => run.tookMs === Infinity && now - run.startedAt < stuckMs)
-  return open < 0 ? runs : runs.slice(0, open + 1)
+  if (open < 0) return runs
+  const [over, withOpen] = [runs.slice(0, open), runs.slice(0, open + 1)]
+  return sampleOf(withOpen, now).meanMs < sampleOf(over, now).meanMs ? over : withOpen
 }
 
 /** Whether a probe that has run for `elapsedMs` has measured enough. */
@@ -76,5 +75,6 @@ export function rebase(members: Iterable<Member>, runs: Runs, now: number): void
     member.baselineMs = Math.max(0.1, totalMs / (PROBE.samples.least + own.length))
     member.waits = new Sample()
     member.refused = 0
+    member.trials = LIMIT.window.samples
   }
 }

@@ -3,11 +3,10 @@
 
 import type { ResourceStats } from '../../core/gate.js'
 import { type Changes, NO_REFUSALS, type Status } from '../changes.js'
-import { LIMIT, QUEUE, RANKS, SHARES } from '../constants.js'
+import { LIMIT, PROBE, QUEUE, RANKS, SHARES } from '../constants.js'
 import type { Run } from '../latency/change-point.js'
 import type { RunLog } from '../latency/run-log.js'
 import { Sample } from '../latency/sample.js'
-import type { RouteCost } from '../loop/cpu-cost.js'
 import { BacklogTrend } from '../waiting/backlog-trend.js'
 import type { Pressure } from '../waiting/standing-queue.js'
 
@@ -15,7 +14,6 @@ import type { Pressure } from '../waiting/standing-queue.js'
 export interface Route {
   readonly name: string | undefined
   readonly log: RunLog
-  readonly cost: RouteCost
   memberships: Member[]
 }
 
@@ -28,9 +26,13 @@ export interface Member {
   baselineMs: number
   /** By rank, how much of the resource it has had. */
   readonly usedMs: number[]
-  /** Since its baseline was set. */
+  /** Since they were last compared with the other routes'. */
   waits: Sample
+  /** Since its last start, and in all. */
+  refusedInRow: number
   refused: number
+  /** How many more of its requests may pass the limit, to show whether the route waits at all. */
+  trials: number
 }
 
 /** A time in which the queue inside a resource has been long. Routes that slowed down with it are taken to use it. */
@@ -38,6 +40,9 @@ export interface Congestion {
   since: number
   waitMs: number
 }
+
+export const isDueTrial = ({ trials, refusedInRow, resource }: Member): boolean =>
+  trials > 0 && refusedInRow >= PROBE.refusalsPerTrial && resource.state === 'limited'
 
 const byRank = (value: number): number[] => Array(RANKS).fill(value)
 
@@ -70,6 +75,8 @@ export abstract class Resource {
   /** The time between ends, lately, while it had work. */
   #gapMs = 0
   #endedAt = Infinity
+  /** When starts last had to wait for a probe, or for a flood to drain. That wait proves nothing of a better rank. */
+  #blockedAt = -Infinity
 
   constructor(changes: Changes) {
     this.#changes = changes
@@ -104,23 +111,27 @@ export abstract class Resource {
       baselineMs: Math.max(1, route.log.usualMs(this.since) ?? this.#meanBaselineMs),
       usedMs: byRank(0),
       waits: new Sample(),
+      refusedInRow: 0,
       refused: 0,
+      trials: LIMIT.window.samples,
     }
     for (const run of route.log.runs) if (run.tookMs === Infinity) this.inFlight.set(run, member)
     this.members.set(route, member)
     route.memberships.push(member)
     this.#addLatency(member.baselineMs)
-    for (const { tookMs } of route.log.recentlyEnded()) this.#addLatency(tookMs)
     this.activeAt = now
   }
 
   leave(route: Route): void {
     for (const [run, member] of this.inFlight) if (member.route === route) this.inFlight.delete(run)
     this.members.delete(route)
+    route.log.skipPast()
     route.memberships = route.memberships.filter(({ resource }) => resource !== this)
   }
 
   start(run: Run, member: Member, rank: number, now: number): void {
+    if (isDueTrial(member)) member.trials--
+    member.refusedInRow = 0
     this.inFlight.set(run, member)
     const chargeMs = Math.min(member.baselineMs, SHARES.mostChargeMs)
     this.#usedMs[rank] = this.usedMs(member, rank)
@@ -146,6 +157,7 @@ export abstract class Resource {
     if (waiting === 0 || this.#refuses(RANKS - 1, now)) this.#trend.reset(now)
     this.#trend.observe(waiting + this.inFlight.size)
     this.#waiting.fill(0)
+    if (this.state !== 'limited' || this.inFlight.size > 2 * this.limit) this.#blockedAt = now
   }
 
   /** Notes that `count` requests of this rank wait. If it has room for them, something else is the reason. */
@@ -156,6 +168,7 @@ export abstract class Resource {
 
   refuse(member: Member, rank: number, reason: string, now: number): void {
     member.refused++
+    member.refusedInRow++
     this.activeAt = now
     const wasShedding = this.#refuses(RANKS - 1, now)
     this.#refusedAt.fill(now, rank)
@@ -165,15 +178,14 @@ export abstract class Resource {
   pressureOn({ baselineMs }: Member, rank: number, _length: number, now: number): Pressure {
     const waiting = this.#waiting[rank] as number
     const isShedding = this.#refuses(rank, now)
-    // Work that got in before its route was known has to drain. The wait for that proves nothing of a better rank.
-    const isOverfull = this.inFlight.size > 2 * this.limit && this.#isSparing(rank + 1, now)
+    const isSpared = now - this.#blockedAt < LIMIT.catchUpMs && this.#isSparing(rank + 1, now)
     return {
       waiting,
       clearMs: (waiting + this.inFlight.size) * this.#gapMs,
       burstMs: QUEUE.burstMs.usual,
-      shedsEarly: false,
+      floodMs: Infinity,
       serviceMs: baselineMs,
-      isSaturated: this.isSaturated(now) && !isOverfull,
+      isSaturated: this.isSaturated(now) && !isSpared,
       isCatchingUp: this.#trend.isShrinking(now),
       isShedding,
     }
@@ -201,10 +213,7 @@ export abstract class Resource {
   open(reason: string, now: number): void {
     this.#changes.note(this, { state: 'open' }, reason, now)
     this.since = Infinity
-    for (const route of this.members.keys()) {
-      this.leave(route)
-      route.log.skipPast()
-    }
+    for (const route of this.members.keys()) this.leave(route)
   }
 
   protected get meanMs(): number {

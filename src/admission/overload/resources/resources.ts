@@ -13,7 +13,7 @@ import { RunLog } from '../latency/run-log.js'
 import type { Route, RouteQueue } from '../route.js'
 import { type Declaration, DeclaredQueue } from './declared-queue.js'
 import { InferredQueue } from './inferred-queue.js'
-import type { Resource } from './resource.js'
+import type { Member, Resource } from './resource.js'
 
 export class Resources {
   /** Whether a declared queue was long when the last turn ended. */
@@ -22,7 +22,7 @@ export class Resources {
   readonly #routes: ReadonlyMap<unknown, Route>
   /** Of all routes together. A queue behind many routes shows here long before any one of them can tell. */
   readonly #log = new RunLog()
-  readonly #isLoopBusy: () => boolean
+  readonly #lagMs: (now: number) => number
   readonly #changes: Changes
   #all: Resource[]
   #reviewedAt = -Infinity
@@ -30,11 +30,11 @@ export class Resources {
   constructor(
     declared: readonly Declaration[],
     routes: ReadonlyMap<unknown, Route>,
-    isLoopBusy: () => boolean,
+    lagMs: (now: number) => number,
     changes: Changes,
   ) {
     this.#changes = changes
-    this.#isLoopBusy = isLoopBusy
+    this.#lagMs = lagMs
     this.#declared = declared.map((each) => new DeclaredQueue(each, changes))
     this.#routes = routes
     this.#all = [...this.#declared]
@@ -81,10 +81,13 @@ export class Resources {
   }
 
   /** To be called at the end of each turn of the event loop. */
-  review(waiting: Iterable<RouteQueue>, now: number): void {
-    if (this.#all.length === 0) return
+  readQueues(now: number): void {
     for (const queue of this.#declared) queue.watch(now)
     this.hasLongQueue = this.#declared.some((queue) => queue.isLong)
+  }
+
+  review(waiting: Iterable<RouteQueue>, now: number): void {
+    if (this.#all.length === 0) return
     if (now - this.#reviewedAt >= LIMIT.reviewMs) this.#reviewEach(now)
     for (const resource of this.#all) resource.recount(now)
     for (const { route, rank, length } of waiting) {
@@ -94,8 +97,8 @@ export class Resources {
 
   #reviewEach(now: number): void {
     this.#reviewedAt = now
-    this.#merge(now)
     for (const resource of this.#all) {
+      this.#merge(resource, now)
       this.#recruit(resource, now)
       resource.review(now)
     }
@@ -106,67 +109,53 @@ export class Resources {
     this.#all = kept
   }
 
-  /** Inferred queues that are long at the same moment are taken to be one. The older has the better baselines. */
-  #merge(now: number): void {
-    const inferred = this.#all.filter((each) => each instanceof InferredQueue)
-    for (const [index, newer] of inferred.entries()) {
-      const since = newer.congestion?.since
-      if (since === undefined) continue
-      const older = inferred
-        .slice(0, index)
-        .find(
-          (each) =>
-            each.congestion ||
-            slowedTogether(each.members.keys(), Math.max(since, now - LIMIT.mergeMs), now).length > 0,
-        )
-      if (!older) continue
-      for (const route of newer.members.keys()) older.join(route, since, now)
-      newer.open(`It is the same queue as ${older.name}.`, now)
-    }
+  /** A new queue is an older one if that one's routes slowed down with it. The older has the better baselines. */
+  #merge(newer: Resource, now: number): void {
+    if (!newer.congestion || newer.state === 'limited') return
+    const { since, waitMs } = newer.congestion
+    const hasWaited = ({ log }: Member['route']): boolean =>
+      log.evidenceOfWait(since, since, waitMs / 4, now) > DETECTOR.evidence.merge
+    const older = this.#all
+      .slice(0, this.#all.indexOf(newer))
+      .find((each) => each instanceof InferredQueue && [...each.members.keys()].some(hasWaited))
+    if (!older) return
+    for (const route of newer.members.keys()) older.join(route, since, now)
+    newer.open(`It is the same queue as ${older.name}.`, now)
   }
 
   #recruit(resource: Resource, now: number): void {
     const { congestion } = resource
     if (!congestion) return
+    const { since, waitMs } = congestion
     for (const route of this.#routes.values()) {
-      const isIdle = (route.log.runs.at(-1)?.startedAt ?? -Infinity) < congestion.since
+      const isIdle = (route.log.runs.at(-1)?.startedAt ?? -Infinity) < since
       if (isIdle || resource.members.has(route) || !isUnexplained(route, now)) continue
-      const { evidence, isAlwaysLate } = route.log.compare(
-        Math.min(resource.since, congestion.since),
-        congestion.since,
-        congestion.waitMs / 2,
-        now,
+      const usualUntil = Math.min(resource.since, since)
+      if (
+        route.log.evidenceOfWait(usualUntil, since, waitMs / 4, now, DETECTOR.leastPast) >
+        DETECTOR.evidence.member
       )
-      if (isAlwaysLate || evidence > DETECTOR.evidence.member) resource.join(route, congestion.since, now)
+        resource.join(route, since, now)
     }
   }
 
   #search(route: Route, now: number): void {
-    const own = route.log.search(now)
-    const onset = own ?? (this.#routes.size > 1 ? this.#log.search(now) : undefined)
+    const own = route.log.search(this.#lagMs, now)
+    const onset = own ?? (this.#routes.size > 1 ? this.#log.search(this.#lagMs, now) : undefined)
     if (!onset) return
-    const unexplained = [...this.#routes.values()].filter((each) => isUnexplained(each, now))
-    const routes = own ? [route] : slowedTogether(unexplained, onset.at, now)
+    // All requests together also slow down when more go to a slow route, so each route needs evidence of its own.
+    const hasSlowed = (each: Route): boolean =>
+      isUnexplained(each, now) &&
+      each.log.evidenceOfWait(onset.at, onset.at, 0, now) > DETECTOR.evidence.member
+    const routes = own ? [route] : [...this.#routes.values()].filter(hasSlowed)
     if (routes.length === 0) return
     this.#log.skipPast()
-    // One route among many has too few requests to show a surge, or to tell one from chance.
-    if (own && this.#routes.size > 1) onset.isSurge = this.#log.hasSurgedSince(onset.at, now)
+    // One route among many has too few requests to show a surge.
+    onset.isSurge ||= this.#log.hasSurgedSince(onset.at, now)
     const congested = this.#all.find(({ congestion }) => congestion)
-    if (!congested) this.#all.push(new InferredQueue(onset, routes, this.#isLoopBusy, this.#changes, now))
+    if (!congested) this.#all.push(new InferredQueue(onset, routes, this.#changes, now))
     else for (const each of routes) if (!congested.members.has(each)) congested.join(each, onset.at, now)
   }
-}
-
-/** All requests together also slow down when more go to a slow route, so the routes' own evidence has to add up. */
-function slowedTogether<R extends Pick<Route, 'log'>>(routes: Iterable<R>, at: number, now: number): R[] {
-  const suspects = [...routes]
-    .map((route) => ({
-      route,
-      evidence: route.log.running > 0 ? route.log.compare(at, at, 0, now).evidence : 0,
-    }))
-    .filter(({ evidence }) => evidence > DETECTOR.evidence.member)
-  const total = suspects.reduce((sum, { evidence }) => sum + evidence, 0)
-  return total > DETECTOR.evidence.alarm ? suspects.map(({ route }) => route) : []
 }
 
 /** Whether no resource accounts for the route's latency already. */

@@ -45,12 +45,6 @@ export class Backlog {
     this.#counters.waiting--
   }
 
-  /** Whether a newcomer should be refused at once, which costs far less than a refusal after a wait. */
-  isFull(queue: RouteQueue): boolean {
-    // With few queues, each needs a spare or two, or the bottleneck would run dry between arrivals.
-    return queue.length >= queue.capacity(this.queues.size > QUEUE.fewQueues ? 0 : QUEUE.spares)
-  }
-
   /** Refuses whoever has waited too long. */
   shedOverdue(now: number): void {
     for (const queue of this.queues) {
@@ -76,15 +70,16 @@ export class Backlog {
   #pressureOn({ route, rank, length }: RouteQueue, now: number): Pressure {
     const member = route.heldBy(now)
     if (member) return member.resource.pressureOn(member, rank, length, now)
+    const isLenient = this.#pacer.isConnecting || this.#pacer.isCheapRoute(route.cost)
     let clearMs = 0
     for (const other of this.queues)
       if (other.rank <= rank && !other.route.heldBy(now))
-        clearMs += other.length * (other.route.cost.totalMs + this.#pacer.hiddenMs)
+        clearMs += other.length * this.#pacer.savedMs(other.route.cost)
     return {
       waiting: length,
       clearMs,
-      shedsEarly: !this.#pacer.isConnecting,
-      burstMs: this.#pacer.isConnecting ? QUEUE.burstMs.connecting : QUEUE.burstMs.usual,
+      floodMs: isLenient ? QUEUE.lenientFloodMs : 0,
+      burstMs: isLenient ? QUEUE.burstMs.lenient : QUEUE.burstMs.usual,
       serviceMs: 0,
       isSaturated: true,
       isCatchingUp: false,

@@ -5,9 +5,9 @@
 //   it has stopped growing but hardly shrunk, and someone who joined since then has waited 400 ms.
 //
 // Then it sheds: it keeps just enough to leave the bottleneck no pause, and newcomers beyond that are refused at
-// once. Each time it runs empty its timeout grows, until it is a plain queue again.
+// once. Each time it runs empty its timeout grows, until it is a plain queue again. So it is after a calm spell.
 
-import { QUEUE } from '../constants.js'
+import { LIMIT, QUEUE } from '../constants.js'
 
 const { timeoutMs: TIMEOUT_MS } = QUEUE
 
@@ -19,8 +19,8 @@ export interface Pressure {
   clearMs: number
   /** How long a burst may take in all. */
   burstMs: number
-  /** Whether to refuse a flood early, before its clients run out of connections and open more, which takes CPU. */
-  shedsEarly: boolean
+  /** Past this `clearMs` a flood is refused early, before its clients run out of connections and open more. */
+  floodMs: number
   /** How long one request keeps its place there. No queue can be expected to move sooner. */
   serviceMs: number
   /** Whether the resource is known to be full. Until then a queue for it delays, and does not begin to shed. */
@@ -42,18 +42,19 @@ export class StandingQueue {
   #checkedAt = 0
   #timeoutMs = TIMEOUT_MS.least
   #shedAt = 0
+  #emptyAt = 0
   /** Starts that no arrival has followed yet. */
   #vacated = 0
   /** Starts in about the last interval. */
   readonly #pace = { starts: 0, at: -Infinity }
 
   /**
-   * How many may wait: while shedding, as many as start in half the timeout, and `spares`. The first to come after an
+   * How many may wait: while shedding, as many as start in half the timeout, and a few. The first to come after an
    * answer is likely to be the client that was answered. It finds less room, or it would keep its place for ever.
    */
-  capacity(spares: number): number {
+  get capacity(): number {
     if (!this.reason) return Infinity
-    const most = (this.#pace.starts * this.#timeoutMs) / QUEUE.intervalMs / 2 + spares
+    const most = (this.#pace.starts * this.#timeoutMs) / QUEUE.intervalMs / 2 + QUEUE.spares
     return Math.max(1, this.#vacated > 0 && !this.isModest ? most * QUEUE.afterStart : most)
   }
 
@@ -64,6 +65,7 @@ export class StandingQueue {
 
   join(isFirst: boolean, now: number): void {
     if (isFirst) {
+      if (now - this.#shedAt > LIMIT.calmMs) this.reason = undefined
       this.#formedAt = this.#checkedAt = now
       this.#unserved = this.#served = 0
       this.#record = { unserved: 0, at: now, count: 0 }
@@ -87,7 +89,10 @@ export class StandingQueue {
   runEmpty(now: number): void {
     if (!this.reason) return
     this.#vacated = 0
-    this.#timeoutMs = Math.min(TIMEOUT_MS.most, this.#timeoutMs + TIMEOUT_MS.step)
+    // Many starts in one moment, as when a limit has risen, are one piece of evidence.
+    const stepMs = Math.min(TIMEOUT_MS.step, 3 * (now - this.#emptyAt))
+    this.#emptyAt = now
+    this.#timeoutMs = Math.min(TIMEOUT_MS.most, this.#timeoutMs + stepMs)
     if (this.#timeoutMs === TIMEOUT_MS.most && now - this.#shedAt >= QUEUE.sheddingMs) this.reason = undefined
   }
 
@@ -127,9 +132,9 @@ export class StandingQueue {
     if (isPressed && waitMs > QUEUE.pressedMs + pressure.serviceMs / 4)
       return 'Others are being refused for it.'
     if (this.reason) return waitMs > this.#timeoutMs ? this.reason : undefined
-    const isSoaring =
-      count > 0 && this.#unserved > Math.max(QUEUE.floodLength, 1.2 * unserved, 2 * this.#served)
-    if (isSoaring && pressure.shedsEarly) return 'Over three times what it can serve keeps coming.'
+    const isSoaring = count > 0 && this.#unserved > Math.max(QUEUE.floodLength, 1.2 * unserved)
+    if (isSoaring && pressure.clearMs > Math.max(pressure.floodMs, 2 * (now - this.#formedAt)))
+      return 'Over three times what it can serve keeps coming.'
     const isBurst = !pressure.isShedding && now - this.#formedAt + pressure.clearMs < pressure.burstMs
     if (isBurst || !pressure.isSaturated || pressure.isCatchingUp) return undefined
     const lateMs = waitMs - pressure.serviceMs

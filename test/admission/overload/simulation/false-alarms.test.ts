@@ -15,7 +15,7 @@ scenario.each([
   { rate: 20, fromMs: 300, toMs: 3000, overMs: 6000, routes: 1, vary: even },
   { rate: 200, fromMs: 300, toMs: 3000, overMs: 10_000, routes: 1, vary: even },
 ])(
-  'latency climbs from $fromMs to $toMs ms with no bottleneck, at $rate a second on $routes routes',
+  'latency climbs from $fromMs to $toMs ms with no bottleneck, at $rate a second on $routes routes, $vary.name',
   ({ rate, fromMs, toMs, overMs, routes, vary }) => {
     const report = simulate(
       (machine) => {
@@ -65,3 +65,29 @@ scenario('after a pause of 10 seconds nobody is refused or delayed', () => {
   )
   expect(report('', 11_000)).toMatchObject({ served: 1, longestHoldMs: 0 })
 })
+
+scenario.each([
+  { latency: 'even', stopMs: 10 },
+  { latency: 'even', stopMs: 100 },
+  { latency: 'uneven', stopMs: 33 },
+])(
+  'a new process that is stopped for a third of the time, $stopMs ms at once, catches up on $latency requests',
+  ({ latency, stopMs }) => {
+    const report = simulate(
+      (machine) => {
+        const spell = () => stopMs * (0.5 + machine.random())
+        function stopLater() {
+          machine.after(2 * spell(), () => {
+            machine.pause(spell())
+            stopLater()
+          })
+        }
+        stopLater()
+        const handle = () => (latency === 'even' ? 200 : machine.random() < 0.1 ? 300 : 5)
+        return { all: { rate: 2000, handle } }
+      },
+      { durationMs: 3000, timeoutMs: 5000, slowness: (time) => (time < 1500 ? 11 : 2) },
+    )
+    expect(report('', 0).served).toBe(1)
+  },
+)

@@ -9,6 +9,8 @@ export class Machine {
   loopTime = 0
   /** The gate's `queues` option. */
   queues = {}
+  /** Of each call to a pool: when it is served, and the share of the pool that it takes. */
+  poolCalls = []
   timers = new Timers()
   immediates = []
   microtasks = []
@@ -79,6 +81,7 @@ export class Machine {
       for (let index = 1; index < size; index++) if (freeAt[index] < freeAt[first]) first = index
       if (name) startsAt.push(freeAt[first])
       freeAt[first] = Math.max(freeAt[first], this.time) + ms
+      this.poolCalls.push({ from: freeAt[first] - ms, to: freeAt[first], share: 1 / size })
       return freeAt[first] - this.time
     }
   }

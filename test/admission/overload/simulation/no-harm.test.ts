@@ -54,6 +54,17 @@ describe('nothing is refused', () => {
   })
 })
 
+scenario.each(['cpu', 'a pool'])('a burst is served after an overload that ended in silence: %s', (name) => {
+  const report = simulate(
+    (machine) => ({
+      all: { ...stream(machine, name, (time) => (time < 2000 ? 5 : 0)), at: Array(400).fill(9000) },
+    }),
+    { durationMs: 9100, timeoutMs: 3000 },
+  )
+  expect(report('all', 1500, 2000).refused).toBeGreaterThan(0.7)
+  expect(report('all', 9000).served).toBe(1)
+})
+
 scenario('a process that falls a little behind while it warms up loses nothing', () => {
   const report = simulate((machine) => ({
     all: {

@@ -1,7 +1,7 @@
 // What became of the requests of a simulation.
 
 /** The report covers those of one name that arrived in a period: by default all, in the last two thirds of the run. */
-export function reportOn(requests, durationMs, timeoutMs) {
+export function reportOn(requests, poolCalls, durationMs, timeoutMs) {
   return (name, fromMs = durationMs / 3, toMs = durationMs) => {
     const count = { asked: 0, inTime: 0, good: 0, refused: 0, workMs: 0, longestHoldMs: 0 }
     const [latencies, causes, byClient] = [[], new Map(), new Map()]
@@ -20,7 +20,12 @@ export function reportOn(requests, durationMs, timeoutMs) {
     }
     const { asked, inTime, good, refused, workMs, longestHoldMs } = count
     if (asked === 0) throw new Error(`no "${name}" request arrived from ${fromMs} to ${toMs} ms`)
+    let busyMs = 0
+    for (const { from, to, share } of poolCalls)
+      busyMs += share * Math.max(0, Math.min(to, toMs) - Math.max(from, fromMs))
     return {
+      /** How full the pool was. With nobody timing out this is goodput, without the luck of which requests were long. */
+      poolUse: busyMs / (toMs - fromMs),
       goodput: (1000 * good) / (toMs - fromMs),
       /** How many of a pool's places the goodput keeps busy, from each stream's `workMs`. */
       work: workMs / (toMs - fromMs),

@@ -34,7 +34,8 @@ describe.each([
       return { ...poolRoutes(machine, pool, count, surge(4, 26)), pay }
     }, options)
     expect(report('pay', SURGE_MS).served).toBeGreaterThan(0.99)
-    expect(report('other', SETTLED_MS).work).toBeGreaterThan(5)
+    // The others get the rest: about 6 places, as the critical route's random arrivals allow.
+    expect(report('', SETTLED_MS).work).toBeGreaterThan(9)
   })
 
   scenario('quick operations are served beside an overload of slow ones', () => {
@@ -200,6 +201,38 @@ scenario('a route that floods a pool later joins those that already queue for it
   }, options)
   expect(report('pay', 0).served).toBeGreaterThan(0.99)
   expect(report('browse', 4000).work).toBeGreaterThan(4)
+})
+
+scenario(
+  'a route that floods a pool while that is being probed joins those that already queue for it',
+  () => {
+    const report = simulate(
+      (machine) => {
+        const pool = machine.pool(10)
+        let hasProbed = false
+        function queryFromProbeOn() {
+          hasProbed ||= machine.time > 8000 && /measure/.test(machine.scheduler.stats().changes.at(-1).reason)
+          return hasProbed ? pool(20) : 1
+        }
+        return {
+          browse: querying(machine, pool, 1, 20, 15),
+          export: { rate: surge(1, 1000, 7000), handle: queryFromProbeOn, priority: 'sheddable' },
+        }
+      },
+      { ...options, durationMs: 14_000 },
+    )
+    expect(report('browse', 12_500).work).toBeGreaterThan(8)
+    expect(report('export', 12_500).refused).toBeGreaterThan(0.9)
+  },
+)
+
+scenario('a queue behind 150 routes with even shares is found as a surge begins', () => {
+  const report = simulate(
+    (machine) => poolRoutes(machine, machine.pool(10), 150, surge(5, 30), { isEven: true }),
+    options,
+  )
+  expect(report('', SURGE_MS).work).toBeGreaterThan(8.5)
+  expect(report('', SETTLED_MS).timedOut).toBe(0)
 })
 
 scenario('a route whose bottleneck moves from a declared pool to the CPU is shed for the CPU', () => {

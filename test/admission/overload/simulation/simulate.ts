@@ -20,10 +20,12 @@ const REDRAW_MS = 20
  * - `rate` is per second, or a function of the time. `at` lists arrival times.
  * - `handle` returns the milliseconds that it awaits, if any, or is a generator of them.
  * - `again(ok)` makes each arrival a client, and says how long after an answer it asks again.
+ *
+ * The option `slowness(time)` multiplies what it costs to read and to answer, as code that is not yet compiled does.
  */
 export function simulate(build, options) {
   const { seed, durationMs = 6000, timeoutMs = 500, seesConnections = true } = options
-  const { refusalMs = COST_MS.answer, acceptMs = COST_MS.accept } = options
+  const { refusalMs = COST_MS.answer, acceptMs = COST_MS.accept, slowness = () => 1 } = options
   const machine = new Machine(seed)
   const streams = Object.entries(build(machine)).map(([name, given]) => {
     const { rate, at = [], handle, route = name, priority, key, fresh = false, again, workMs } = given
@@ -67,7 +69,7 @@ export function simulate(build, options) {
 
   function read(request) {
     const { route, priority, key, fresh } = request.stream
-    machine.compute(COST_MS.read)
+    machine.compute(COST_MS.read * slowness(machine.time))
     if (seesConnections) scheduler.pacer.onArrival(fresh)
     const askedAt = machine.time
     const entry = scheduler.enter({ route, priority, key: key?.() })
@@ -94,7 +96,7 @@ export function simulate(build, options) {
   function answer(request, ok) {
     const { stream, at, client } = request
     machine.loopTime = machine.time
-    machine.compute(ok ? COST_MS.answer : refusalMs)
+    machine.compute((ok ? COST_MS.answer : refusalMs) * slowness(machine.time))
     request.tookMs = machine.time - at
     request.ok = ok
     if (stream.again) send(stream, machine.time + stream.again(ok), client)
@@ -121,5 +123,5 @@ export function simulate(build, options) {
     if (accepted) readable.push(accepted)
     for (let due = machine.immediates.length; due > 0; due--) machine.run(machine.immediates.shift())
   }
-  return reportOn(requests, durationMs, timeoutMs)
+  return reportOn(requests, machine.poolCalls, durationMs, timeoutMs)
 }
