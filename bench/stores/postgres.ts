@@ -4,7 +4,7 @@
 import { RateLimiterPostgres } from 'rate-limiter-flexible'
 import { postgresSchema } from '../../src/postgres.js'
 import { startPostgres } from '../../test/support/postgres.js'
-import { BUILDS, OPTIONS } from './builds.js'
+import { BUILDS, current, OPTIONS } from './builds.js'
 import { METHOD, QUICK } from './rounds.js'
 import { asItGrows, besidePeer, type Fill, LIMIT, WINDOW_S } from './workloads.js'
 
@@ -27,16 +27,15 @@ async function compare(synchronousCommit: string): Promise<void> {
   console.log(`With synchronous_commit = ${synchronousCommit}:\n\n${await besidePeer(stores, peer)}\n`)
 }
 
-const fill: Fill = async ({ postgresStore }, keys, { value, expiresAtMs }) => {
+const fill: Fill = async (build, count, { value, expiresAtMs }) => {
   const table = newTable()
   await admin.query(postgresSchema({ table }))
-  await admin.query(`INSERT INTO ${table} SELECT string_to_table($1, ' '), $2, $3`, [
-    keys.join(' '),
-    value,
-    expiresAtMs,
-  ])
+  const tag = build === current ? `'v2:{api:' || encode(sha256(n::text::bytea), 'hex')` : `'v1:{api:' || n`
+  const rows = `SELECT ${tag} || '}:fixed-window', $2, $3 FROM generate_series(0, $1 - 1) n`
+  await admin.query(`INSERT INTO ${table} ${rows}`, [count, value, expiresAtMs])
   await admin.query(`VACUUM ANALYZE ${table}`)
-  return postgresStore(server.connect(), { ...OPTIONS, table })
+  await admin.query('CHECKPOINT')
+  return build.postgresStore(server.connect(), { ...OPTIONS, table })
 }
 
 try {

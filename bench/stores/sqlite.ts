@@ -3,7 +3,7 @@
 import Database from 'better-sqlite3'
 import { RateLimiterSQLite } from 'rate-limiter-flexible'
 import { sqliteFile } from '../../test/stores/sqlite/support.js'
-import { BUILDS, OPTIONS } from './builds.js'
+import { BUILDS, current, OPTIONS } from './builds.js'
 import { METHOD, QUICK } from './rounds.js'
 import { asItGrows, besidePeer, type Fill, LIMIT, WINDOW_S } from './workloads.js'
 
@@ -15,9 +15,11 @@ function newDatabase(): Database.Database {
   return new Database(file.path)
 }
 
-const fill: Fill = async ({ sqliteStore }, keys, { value, expiresAtMs }) => {
+const fill: Fill = async (build, count, { value, expiresAtMs }) => {
   const database = newDatabase()
-  const store = sqliteStore(database, OPTIONS)
+  const store = build.sqliteStore(database, OPTIONS)
+  const tagOf = (n: number) => (build === current ? `v2:{api:${build.hashKey(`${n}`)}}` : `v1:{api:${n}}`)
+  const keys = Array.from({ length: count }, (_, n) => `${tagOf(n)}:fixed-window`)
   const insert = 'INSERT INTO spillway SELECT value, ?, ? FROM json_each(?) ORDER BY value'
   database.prepare(insert).run(value, expiresAtMs, JSON.stringify(keys))
   return store

@@ -2,7 +2,7 @@
 
 import type { Entry, Store } from '../../src/index.js'
 import { markdownTable } from '../support/table.js'
-import { BUILDS, type Build, current } from './builds.js'
+import { BUILDS, type Build } from './builds.js'
 import { besideBoth, type Call, type Rounds, race, ratioOf, speedOf, whole } from './rounds.js'
 
 export const LIMIT = 1_000_000
@@ -54,12 +54,8 @@ export async function besidePeer(
   return besideBoth(rows)
 }
 
-/** Makes a store of this build on a new table, in which each of these keys has the row. */
-export type Fill = (
-  build: Build,
-  keys: string[],
-  row: { value: string; expiresAtMs: number },
-) => Promise<Store>
+/** Makes a store of this build on a new table, in which each of the keys from '0' up has the row. */
+export type Fill = (build: Build, keys: number, row: { value: string; expiresAtMs: number }) => Promise<Store>
 
 export async function asItGrows(fill: Fill): Promise<string> {
   // The row that the gate itself would have left in this window.
@@ -78,10 +74,7 @@ export async function asItGrows(fill: Fill): Promise<string> {
   ] as const) {
     const [rates, leases]: [Call[], Call[]] = [[], []]
     for (const build of BUILDS) {
-      const nameOf = (n: number) =>
-        build === current ? `v2:{api:${build.hashKey(`${n}`)}}` : `v1:{api:${n}}`
-      const names = Array.from({ length: keys }, (_, n) => `${nameOf(n)}:fixed-window`)
-      const store = await fill(build, names, { value, expiresAtMs })
+      const store = await fill(build, keys, { value, expiresAtMs })
       rates.push(decisions(build, store, keys))
       leases.push(await turns(build, store, held))
     }

@@ -120,6 +120,18 @@ export function outages(fleet) {
       await retrying(used).toBe(28)
     })
 
+    test('credits that run out in an outage still pay for the hold that lapsed in it', async () => {
+      const { gate, other, faults, clock, retrying } = plans(undefined, { limit: 0, leaseMs: 3000 })
+      await gate.grant(key, 1000, { id: 'lasting', expiresAt: Infinity })
+      await gate.grant(key, 300, { id: 'trial', expiresAt: START + 5000 })
+      const permit = await gate.enter({ key, reserve: 200 })
+      faults.down = true
+      await permit.settle(100)
+      await clock.advance(10_000)
+      faults.down = false
+      await retrying(() => other.usage(key)).toMatchObject({ used: 100, remaining: 1000 })
+    })
+
     test('a threshold that is crossed while the period ends is reported once', async () => {
       const events = []
       const thresholds = { thresholds: [0.8], onThreshold: (event) => events.push(event) }
@@ -214,6 +226,17 @@ export function outages(fleet) {
       await retrying(() => clock.timers).toBe(0)
       expect(faults.calls, 'one write, so that no crash can leave it there twice').toBe(1)
       expect([await used(), faults.lostReplies, lost]).toEqual([expected, 0, []])
+    })
+
+    test('a store that fails every write for a minute is owed one write for a key', async () => {
+      const { gate, faults, clock, retrying, used } = plans('open')
+      faults.lostWrites = true
+      for (let second = 0; second < 60; second++, await clock.advance(1000))
+        await gate.enter({ key, cost: 5 })
+      await retrying(() => clock.timers).toBe(1)
+      faults.lostWrites = false
+      await retrying(() => clock.timers).toBe(0)
+      expect(await used()).toBe(300)
     })
 
     test('a grant rejects, and is not doubled by the next try', async () => {

@@ -135,6 +135,28 @@ describe.skipIf(lacksRelease)('after an upgrade', () => {
     expect(events).toEqual([600])
   })
 
+  test('on a driver that cannot say whether there is old data, the looking ends when all of it has', async () => {
+    const clock = manualClock(at('2027-01-20T00:00'))
+    const driver = mapDriver(clock.now)
+    const [old, upgraded] = [await load('0.2'), CURRENT].map(({ quota, createStore }) =>
+      quota({
+        name: 'calls',
+        period: 'month',
+        limit: 9,
+        keepPeriods: 6,
+        store: createStore(driver, { clock }),
+      }),
+    )
+    await old.enter({ key, cost: 4 })
+    await upgraded.enter({ key: 'another customer' })
+    await clock.advance(at('2027-07-31T00:00') - clock.now())
+    expect((await upgraded.usage(key, { periodsAgo: 6 })).used).toBe(4)
+    await clock.advance(at('2028-01-01T00:00') - clock.now())
+    const update = vi.spyOn(driver, 'update')
+    await upgraded.enter({ key: 'a new customer' })
+    expect(update).toHaveBeenCalledTimes(1)
+  })
+
   test('old data that has been still for ten minutes costs no call, and usage still reads it', async () => {
     const clock = manualClock(at('2027-01-20T00:00'))
     const driver = { ...mapDriver(clock.now), hasKeys: async () => true }

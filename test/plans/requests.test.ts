@@ -17,7 +17,7 @@ import {
 } from 'hono-spillway'
 import { shutdown } from 'hono-spillway/node'
 import { manualClock } from 'hono-spillway/testing'
-import { describe, expect, test, vi } from 'vitest'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { mapDriver, transactionalDriver } from '../stores/map-driver.js'
 import { appWith, DAY, statuses } from '../support/allowances.js'
 import { eventually } from '../support/eventually.js'
@@ -71,20 +71,22 @@ test.each(['GET', 'HEAD'])('a %s of a metered stream pays for what was produced'
 })
 
 test.each([
-  ['a reserve pays what it has spent', { reserve: 400 }, 0, () => {}, 0],
-  ['a cost pays what it has spent', { cost: 400 }, 3, () => {}, 3],
-  ['a cost is due, since Hono ends the stream cleanly', { cost: 400 }, 0, () => {}, 400],
-  ['the error handler can waive a cost', { cost: 400 }, 0, (permit) => permit.settle(0), 0],
-])('when streamSSE catches a throw, %s', async (_, terms, spent, onError, used) => {
+  ['a reserve pays what it has spent', { reserve: 400 }, { spent: 3, events: 1 }, 3],
+  ['a cost pays what it has spent', { cost: 400 }, { spent: 3, events: 1 }, 3],
+  ['a cost is waived if nothing was sent', { cost: 400 }, { events: 0 }, 0],
+  ['a cost is waived if there is an error handler', { cost: 400 }, { events: 1, onError: async () => {} }, 0],
+  ['a cost is due if the stream looks whole', { cost: 400 }, { events: 1 }, 400],
+])('when streamSSE catches a throw, %s', async (_, terms, { spent = 0, events, onError }, used) => {
+  const logged = vi.spyOn(console, 'error').mockImplementation(() => {})
+  onTestFinished(() => logged.mockRestore())
   const tokens = quota({ limit: 5000, period: 'day', clock: manualClock(START) })
   const app = appWith(admit(tokens, { key, ...terms }), (c) => {
-    const permit = permitOf(c, tokens)
     const produce = async (stream) => {
-      permit.spend(spent)
-      await stream.writeSSE({ data: 'one' })
+      permitOf(c, tokens).spend(spent)
+      if (events) await stream.writeSSE({ data: 'one' })
       throw new Error('the model is down')
     }
-    return streamSSE(c, produce, async () => onError(permit))
+    return streamSSE(c, produce, onError)
   })
   await (await app.request('/')).text()
   await eventually(() => tokens.usage('acme')).toMatchObject({ used, reserved: 0 })

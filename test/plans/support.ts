@@ -15,11 +15,11 @@ export const newName = () => `gate-${++fleets}`
 /**
  * `connections` are two stores on one database; without them both replicas use one memory store. While
  * `faults.down`, every call fails, as do those of the replica that `faults.cutOff` names.
- * `faults.lostReplies` writes go through and then fail.
+ * `faults.lostReplies` writes go through and then fail. While `faults.lostWrites`, each is worked out and fails.
  */
 export function fleetOn(connections, startMs, onFailure = undefined) {
   const clock = manualClock(startMs)
-  const faults = { down: false, cutOff: -1, lostReplies: 0, calls: 0 }
+  const faults = { down: false, cutOff: -1, lostReplies: 0, lostWrites: false, calls: 0 }
   const name = newName()
   const memory = memoryStore({ clock })
 
@@ -32,10 +32,11 @@ export function fleetOn(connections, startMs, onFailure = undefined) {
         { name, kind: 'text', key },
         (text) => {
           const result = change(text, clock.wall())
-          return { result, value: result.value }
+          return { result, value: faults.lostWrites ? undefined : result.value }
         },
         { onFailure: 'reject' },
       )
+      if (changed.value && faults.lostWrites) throw new Error('the write was lost')
       if (changed.value && faults.lostReplies > 0) {
         faults.lostReplies--
         throw new Error('the reply was lost')

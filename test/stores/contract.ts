@@ -8,6 +8,7 @@ import { rate } from '../../src/admission/rate/rate.js'
 import { slots } from '../../src/admission/slots/slots.js'
 import { digestOf } from '../../src/admission/stores/digest.js'
 import { acquire } from '../../src/engine/acquire.js'
+import { undo } from '../../src/engine/permits.js'
 
 /** Midnight on Monday 5 January 2026, UTC: the start of every window used here. */
 export const START_MS = Date.UTC(2026, 0, 5)
@@ -302,7 +303,9 @@ export function storeContract(open) {
     async function served(...gatesAndKeys) {
       const held = gatesAndKeys.map(([gate, key]) => ({ gate, ticket: { key } }))
       await acquire(held)
-      return held.every(({ entry }) => entry?.ok)
+      const isAdmitted = held.every(({ entry }) => entry?.ok)
+      if (!isAdmitted) await undo(held, 'refused')
+      return isAdmitted
     }
 
     test('a refusal by one leaves the other uncharged', async () => {

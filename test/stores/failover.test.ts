@@ -199,6 +199,25 @@ test('releases that were lost are sent again with no traffic, one at a time unti
   expect(five(behind).enter({ cost: 5 }).ok).toBe(true)
 })
 
+test('a slot granted in memory stays taken while its lost grant is released again', async () => {
+  const { clock, network, streams } = setUp({ onFailure: 'local' })
+  network.fault = refuse
+  const admitted = []
+  for (let call = 0; call < 3; call++, await clock.advance(600)) admitted.push((await streams.enter()).ok)
+  expect(admitted).toEqual([true, false, false])
+})
+
+test('a lost release that waits in a backlog is not sent again meanwhile', async () => {
+  const { clock, network, store } = setUp()
+  const ten = slots({ name: 'ten', max: 10, store })
+  const permits = await Promise.all(Array.from({ length: 10 }, () => ten.enter()))
+  network.fault = refuse
+  await Promise.all(permits.map((permit) => permit.release()))
+  Object.assign(network, { fault: slowly(clock), calls: 0 })
+  await clock.advance(3000)
+  expect(network.calls).toBe(10)
+})
+
 test('a lost release is given up once its lease has ended', async () => {
   const { clock, network, streams } = setUp()
   const permit = await streams.enter()

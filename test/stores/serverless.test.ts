@@ -11,7 +11,8 @@ import { scratchFolder } from '../project/support.js'
 import { guide, samplesOf } from '../runtimes/manual.js'
 import { eventually } from '../support/eventually.js'
 import { lacks } from '../support/programs.js'
-import { neonEndpoint, TOKEN } from '../support/stand-ins.js'
+import { startRedis } from '../support/redis.js'
+import { neonEndpoint, startUpstash, TOKEN } from '../support/stand-ins.js'
 import { bundle, startWorkerd } from '../support/workerd.js'
 
 const [withUpstash, withNeon] = samplesOf(guide('serverless'), 'ts')
@@ -95,3 +96,30 @@ for (const [name, { program, start, code }] of Object.entries(SERVICES)) {
     )
   })
 }
+
+test.skipIf(lacks('redis-server'))(
+  'on Workers, a slot released while Upstash is away comes back with no further request',
+  async () => {
+    const server = await startRedis()
+    const service = await startUpstash(server.port)
+    onTestFinished(() => [service.close(), server.close()][1])
+    const contents = `
+    import { Redis } from '@upstash/redis'
+    import { Hono } from 'hono'
+    import { admit, slots } from 'hono-spillway'
+    import { redisStore } from 'hono-spillway/redis'
+    const redis = new Redis({ url: '${service.url}', token: '${TOKEN}' })
+    let backAt = 0
+    const exec = (command) => (Date.now() < backAt ? Promise.reject(new Error('cut')) : redis.exec(command))
+    const store = redisStore({ exec, createScript() {} }, { timeoutMs: 20_000, onStatus() {} })
+    const seats = slots({ name: 'seats', max: 1, leaseMs: 3_600_000, store })
+    export default new Hono().get('/', admit(seats), (c) => c.json((backAt = Date.now() + 3000)))`
+    const resolveDir = fileURLToPath(new URL('.', import.meta.url))
+    const script = await bundle(undefined, { stdin: { contents, resolveDir } })
+    const workerd = await startWorkerd([{ script, compatibilityFlags: ['nodejs_compat'] }])
+    onTestFinished(workerd.stop)
+    const client = server.connect()
+    expect([(await workerd.request('/')).status, (await client.keys('*leases')).length]).toEqual([200, 1])
+    await eventually(() => client.keys('*leases')).toEqual([])
+  },
+)

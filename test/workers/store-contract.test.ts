@@ -1,4 +1,5 @@
-import { createStore } from 'hono-spillway'
+import { Hono } from 'hono'
+import { admitAll, createStore, quota } from 'hono-spillway'
 import { durableObjectStore } from 'hono-spillway/workers'
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest'
 import { manualClock } from '../../src/admission/core/manual-clock.js'
@@ -43,6 +44,23 @@ describe('the Durable Object store', () => {
   storeContract((clock) => {
     const { driver } = durableObjectStore(namespaceOn(clock), { clock })
     return createStore({ ...driver, hasKeys: async () => false }, { ...PATIENT, clock })
+  })
+
+  test("a rate and a plan's quota are two calls, for a new customer too", async () => {
+    const [clock, ops] = [manualClock(START_MS), []]
+    const { driver } = durableObjectStore(namespaceOn(clock, ops), { clock })
+    const store = createStore({ ...driver, hasKeys: async () => false }, { ...PATIENT, clock })
+    const gates = [
+      rate({ name: 'paired', limit: 9, windowMs: 60_000, store }),
+      quota({ name: 'plan', limit: async () => 9, period: 'month', store }),
+    ]
+    const layer = admitAll(gates.map((gate) => ({ gate, key: (c) => c.req.path })))
+    const app = new Hono().get('*', layer, (c) => c.text('ok'))
+    await app.request('/first')
+    for (const customer of ['/first', '/new', '/new']) {
+      ops.length = 0
+      expect([(await app.request(customer)).status, ops]).toEqual([200, ['decide', 'write']])
+    }
   })
 
   test.each([

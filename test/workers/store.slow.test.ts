@@ -168,7 +168,7 @@ describe('the Durable Object store', () => {
     expect(await worker.json('/increment/hasty')).toBe('closed')
     await worker.json('/trouble/none')
     await worker.json('/finish/write')
-    await eventually(() => worker.seen('answered')).toBe(4)
+    await eventually(() => worker.seen('answered')).toBe(2)
     expect(await worker.json('/increment/patient')).toBe(2)
   })
 

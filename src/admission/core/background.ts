@@ -1,7 +1,7 @@
 // Work that nobody awaits but that a process should finish before it exits: settlements and lease releases. What
 // it cannot finish, it reports.
 
-import { systemClock } from './clock.js'
+import { systemClock, within } from './clock.js'
 import type { MaybePromise } from './gate.js'
 import { isPromise } from './maybe-promise.js'
 
@@ -25,8 +25,5 @@ export function track<T extends MaybePromise<unknown>>(work: T): T {
 /** Has all unsaved work reported. A report that is slow is itself unsaved work, and is then logged. */
 export async function giveUpBackgroundWork(): Promise<void> {
   const giveUp = () => Promise.all([...unsavedWork].map((work) => work.giveUp()))
-  await new Promise((resolve) => {
-    const cancel = systemClock.after(REPORT_WITHIN_MS, () => resolve(void giveUp()))
-    void giveUp().then(cancel).then(resolve)
-  })
+  if (!(await within(systemClock, REPORT_WITHIN_MS, giveUp()))) void giveUp()
 }

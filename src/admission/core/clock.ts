@@ -56,3 +56,11 @@ export function sleep(clock: Clock, ms: number, signal?: AbortSignal): Promise<v
     })
   })
 }
+
+/** Settles as the work does, or resolves with nothing after `ms`. The work goes on. */
+export function within<T>(clock: Clock, ms: number, work: Promise<T>): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    const cancel = clock.after(ms, () => resolve(undefined))
+    void work.then(resolve, reject).then(cancel)
+  })
+}

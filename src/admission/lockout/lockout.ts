@@ -21,7 +21,7 @@ import { andThen } from '../core/maybe-promise.js'
 import { type Checker, checker, configurer } from '../core/options.js'
 import type { RefusalFields } from '../core/refusal.js'
 import { forEachSpelling, readBusiest } from '../spellings.js'
-import { type BindingOptions, bindStore, claimName } from '../stores/binding.js'
+import { type BindingOptions, bindGateStore, claimName } from '../stores/binding.js'
 import type { MemoryStore } from '../stores/memory/memory-store.js'
 import type { Update } from '../stores/operation.js'
 import { NOTHING_HELD, refusalFor } from '../stores/refusal.js'
@@ -149,7 +149,7 @@ export function lockout(options: LockoutOptions): Lockout {
   check.known(options, ['name', ...NUMBERS, 'clearOnSuccess', 'onLock', 'store', 'clock'])
   let rules = rulesOf(check, options)
   const onLock = check.callback('onLock', options.onLock)
-  const binding = bindStore(check, options, 'lockout')
+  const binding = bindGateStore(check, options, 'lockout')
   const { name, storedName, store, clock } = binding
   claimName(check, binding, 'lockout', 'windowMs', () => rules.windowMs)
   const configure = configurer(options, NUMBERS, (check, changed) => {

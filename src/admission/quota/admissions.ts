@@ -5,127 +5,149 @@
 // plan with no limit. What it admits is added to the store afterwards.
 
 import type { GateCounters } from '../core/counters.js'
-import type { Budget, Entry, MaybePromise, Preview, Ticket } from '../core/gate.js'
-import { andThen } from '../core/maybe-promise.js'
+import type { Batch, Entry, MaybePromise, Ticket } from '../core/gate.js'
+import { andThen, isPromise } from '../core/maybe-promise.js'
 import { ON_WORKERS } from '../core/runtime.js'
 import { memoryStore } from '../stores/memory/memory-store.js'
 import { refusalFor } from '../stores/refusal.js'
-import type { NotUpdated } from '../stores/store.js'
-import { amountsOf, type Claim, type Decision, decide } from './decision.js'
-import { NO_HOOKS } from './hooks.js'
-import type { Journal } from './journal.js'
-import { Journals } from './journals.js'
-import { Ledger } from './ledger.js'
-import { Ledgers } from './ledgers.js'
-import { Charge, Permit } from './permit.js'
-import type { Terms } from './settings.js'
+import type { NotUpdated, StoreAnswer } from '../stores/store.js'
+import { type Hooks, NO_HOOKS } from './hooks.js'
+import { type Books, Journal, type Write } from './journal.js'
+import { amountsOf, type Claim, type Decision, decide } from './ledger/decision.js'
+import { Ledger } from './ledger/ledger.js'
+import { LedgerStore } from './ledger-store.js'
+import { Permit } from './permit.js'
+import type { Terms } from './terms.js'
 import type { QuotaPermit } from './types.js'
 
+/** Within the 30 seconds for which `waitUntil` keeps a request going. */
+const RETRY_ON_WORKERS_MS = 20_000
+
+/** What a call asks for, and of which ledger. */
+export interface Call {
+  readonly key: string | undefined
+  readonly claim: Claim
+  readonly terms: Terms
+  readonly onlyLooks?: boolean
+}
+
 type Entered = MaybePromise<Entry<QuotaPermit>>
-type Decided = [Decision, Charge[]]
+/** With the call's journal in this process's own books, if it has one. */
+type Guess = [Decision, local?: Journal | undefined]
 
-const LOOK: Claim = { units: 0, isReserve: false, isHold: false, hasLayer: false }
-
-/** Terms for this process's own books, which report nothing. */
-const localTerms = (terms: Terms): Terms => ({ ...terms, isShared: false, graceMs: 0, thresholds: [] })
+const isRefused = ({ refusal }: Decision): boolean => refusal !== undefined
+const booksOn = (ledgers: LedgerStore, hooks: Hooks): Books => ({ ledgers, hooks, journals: new Map() })
 
 export class Admissions {
-  readonly #journals: Journals
+  readonly #books: Books
   readonly #counters: GateCounters
-  #local: Journals | undefined
+  #localBooks: Books | undefined
 
-  constructor(journals: Journals, counters: GateCounters) {
-    this.#journals = journals
+  constructor(ledgers: LedgerStore, hooks: Hooks, counters: GateCounters) {
+    this.#books = booksOn(ledgers, hooks)
     this.#counters = counters
   }
 
-  enter(ticket: Ticket | undefined, claim: Claim, terms: Terms): Entered {
-    const journals = this.#journals
-    const journal = journals.open(ticket?.key, terms, claim)
-    return journal.admit(claim, ticket?.batch, (answer): Entered => {
-      if (!answer.ok) {
-        const [decision, local] = this.#decideWithoutStore(ticket?.key, claim, terms, answer)
-        if (decision.refusal) return this.#counters.refuse(ticket, decision.refusal)
-        return terms.isShared
-          ? this.#admitUnsaved(journal, claim, decision, local)
-          : this.#permit(claim, decision, [])
-      }
-      const { result } = answer
-      if (result.refusal) return this.#counters.refuse(ticket, result.refusal)
-      if (answer.checkOnly) return new Permit(claim, result, [])
-      return this.#permit(claim, result, [new Charge(journals, journal, result, claim)])
+  enter(call: Call, ticket: Ticket | undefined): Entered {
+    const { claim, terms } = call
+    return ask(this.#books, call, ticket?.batch, (answer, asked): Entered => {
+      const [decision, local] = answer.ok ? [answer.result] : this.#guess(call, answer)
+      if (decision.refusal) return this.#counters.refuse(ticket, decision.refusal)
+      if (answer.ok && answer.checkOnly) return new Permit(claim, decision, [])
+      this.#counters.admitted++
+      if (answer.ok || !terms.isShared) return new Permit(claim, decision, answer.ok && asked ? [asked] : [])
+
+      // A call whose reply was lost stays in the journal that asked, so that it is never in the store twice.
+      const ledger = this.#blankLedger(terms)
+      const journal = asked ?? journalFor(this.#books, call, ledger, ({ toMs }) => ledger.nowMs < toMs)
+      journal.record(amountsOf(claim, decision.units))
+      journal.saveSoon()
+      const permit = new Permit(claim, decision, local ? [journal, local] : [journal])
+      // On Workers nothing else would wait for it.
+      return ON_WORKERS && !claim.hasLayer ? andThen(journal.retrying, () => permit) : permit
     }) as Entered
   }
 
-  check(key: string | undefined, claim: Claim, terms: Terms): MaybePromise<Preview> {
-    return andThen(this.#look(key, claim, terms), ({ refusal, budget, leftMs }) => {
-      const retryAfterMs = refusal?.never ? Infinity : (refusal?.retryAfterMs ?? 0)
-      return { ok: !refusal, retryAfterMs, budget, horizonMs: leftMs }
-    })
-  }
-
-  peek(key: string | undefined, terms: Terms): MaybePromise<Budget> {
-    return andThen(this.#look(key, LOOK, terms), ({ budget, isGuess }) =>
-      isGuess ? { ...budget, estimated: true } : budget,
-    )
-  }
-
-  #look(key: string | undefined, claim: Claim, terms: Terms, journals = this.#journals) {
-    const step = (ledger: Ledger): Decision => {
-      ledger.adoptTerms()
-      return decide(ledger, claim, true)
-    }
-    return andThen(journals.ledgers.run(key, terms, step), (answer): Decision & { isGuess?: true } => {
+  /** What `enter` would decide. */
+  look(asked: Call): MaybePromise<Decision> {
+    const call = { ...asked, onlyLooks: true }
+    return ask(this.#books, call, undefined, (answer): Decision => {
       if (answer.ok) return answer.result
-      const guess = isLocal(answer)
-        ? (this.#look(key, claim, localTerms(terms), this.#localJournals()) as Decision)
-        : this.#guess(claim, terms, answer)
-      return { ...guess, isGuess: true }
+      const [guess] = this.#guess(call, answer)
+      return { ...guess, budget: { ...guess.budget, estimated: true } }
     })
   }
 
-  /** Where the store gave no figures, the allowance reads as full or as spent. */
-  #guess(claim: Claim, terms: Terms, failure: NotUpdated): Decision {
-    const nowMs = this.#journals.ledgers.store.clock.wall()
-    const decision = decide(new Ledger(undefined, terms, nowMs), claim, true)
+  /** Where the store gave no figures, this process's own books decide, or else the allowance is full or spent. */
+  #guess(call: Call, failure: NotUpdated): Guess {
+    const { claim, terms } = call
+    if (failure.failure === 'open' && failure.local) {
+      const { store, name } = this.#books.ledgers
+      this.#localBooks ??= booksOn(new LedgerStore(memoryStore({ clock: store.clock }), name), NO_HOOKS)
+      const localCall = { ...call, terms: { ...terms, isShared: false, thresholds: [] } }
+      return ask(this.#localBooks, localCall, undefined, (answer, journal): Guess => {
+        return answer.ok ? [answer.result, journal] : this.#guess(call, answer)
+      }) as Guess
+    }
+    const decision = decide(this.#blankLedger(terms), claim, true)
     // Nothing can be overspent without a limit. Only history is worth turning a caller away from full memory for.
     const isFree = terms.limit === Infinity && (failure.failure !== 'full' || !terms.keepPeriods)
     const refusal = claim.units === Infinity ? decision.refusal : isFree ? undefined : refusalFor(failure)
     const budget = refusal ? { ...decision.budget, remaining: 0 } : decision.budget
-    return { ...decision, units: claim.units, refusal, budget }
+    return [{ ...decision, units: claim.units, refusal, budget }]
   }
 
-  /** With the charge that it made in this process's own books, if any. */
-  #decideWithoutStore(key: string | undefined, claim: Claim, terms: Terms, failure: NotUpdated): Decided {
-    if (!isLocal(failure)) return [this.#guess(claim, terms, failure), []]
-    const local = this.#localJournals()
-    const journal = local.open(key, localTerms(terms), claim)
-    return journal.admit(claim, undefined, (answer): Decided => {
-      if (!answer.ok) return [this.#guess(claim, terms, answer), []]
-      const { result } = answer
-      return [result, result.refusal ? [] : [new Charge(local, journal, result, claim)]]
-    }) as Decided
-  }
-
-  /** In the journal that asked the store, so that a charge whose reply was lost is never there twice. */
-  #admitUnsaved(journal: Journal, claim: Claim, decision: Decision, local: Charge[]): Entered {
-    const charge = new Charge(this.#journals, journal, journal.receiptAt(decision), claim)
-    charge.record(amountsOf(claim, decision.units)).saveSoon()
-    const permit = this.#permit(claim, decision, [charge, ...local])
-    // On Workers nothing else would wait for it.
-    return ON_WORKERS && !claim.hasLayer ? andThen(journal.retrying, () => permit) : permit
-  }
-
-  #permit(claim: Claim, decision: Decision, charges: Charge[]): Permit {
-    this.#counters.admitted++
-    return new Permit(claim, decision, charges)
-  }
-
-  #localJournals(): Journals {
-    const { store, name } = this.#journals.ledgers
-    this.#local ??= new Journals(new Ledgers(memoryStore({ clock: store.clock }), name), NO_HOOKS)
-    return this.#local
+  #blankLedger(terms: Terms): Ledger {
+    return new Ledger(undefined, terms, this.#books.ledgers.store.clock.wall())
   }
 }
 
-const isLocal = (failure: NotUpdated): boolean => 'local' in failure && failure.local === true
+/** Asks the store to admit a call. `conclude` runs in the same tick as its journal is told, and so may add a hold. */
+function ask<T>(
+  books: Books,
+  call: Call,
+  batch: Batch | undefined,
+  conclude: (answer: StoreAnswer<Decision>, journal: Journal | undefined) => T,
+): MaybePromise<T> {
+  const { key, claim, terms, onlyLooks = false } = call
+  let journal: Journal | undefined
+  let write: Write | undefined
+
+  function tell(fate: 'saved' | 'dropped' | 'unknown'): void {
+    if (write) journal?.answered(write, fate)
+    write = undefined
+  }
+  function step(ledger: Ledger, onlyChecks: boolean): Decision {
+    tell('dropped')
+    const checkOnly = onlyChecks || onlyLooks
+    const decision = decide(ledger, claim, checkOnly)
+    const admits = !decision.refusal && !checkOnly
+    journal = admits ? journalFor(books, call, ledger, (open) => open.canAdmit(ledger)) : undefined
+    if (decision.units > 0) write = journal?.admit(ledger, amountsOf(claim, decision.units))
+    return decision
+  }
+  function answered(answer: StoreAnswer<Decision>): T {
+    if (answer.ok) tell(answer.checkOnly ? 'dropped' : 'saved')
+    else tell(terms.isShared ? 'unknown' : 'dropped')
+    return conclude(answer, journal)
+  }
+  function failed(error: unknown): never {
+    tell('unknown')
+    throw error
+  }
+
+  const answer = books.ledgers.run(key, terms, step, { batch, refuses: isRefused })
+  return isPromise(answer) ? answer.then(answered, failed) : answered(answer)
+}
+
+/** A key's calls share a journal, except on Workers, where a request that dies takes its timers and replies with it. */
+function journalFor(books: Books, call: Call, ledger: Ledger, fits: (open: Journal) => boolean): Journal {
+  const { key, claim, terms } = call
+  const open = ON_WORKERS ? undefined : books.journals.get(key)
+  if (open && fits(open)) {
+    open.terms = terms
+    return open
+  }
+  const forMs = !ON_WORKERS ? Infinity : claim.hasLayer ? RETRY_ON_WORKERS_MS : 0
+  return new Journal(books, key, ledger, terms.retryForMs ?? forMs)
+}

@@ -3,7 +3,7 @@
 import { nothing } from '../core/abort.js'
 import { track, unsavedWork } from '../core/background.js'
 import { hashKey } from '../core/keys.js'
-import type { Span } from './anniversaries.js'
+import type { Span } from './calendar.js'
 import type { LostSettlement, QuotaOptions, ThresholdEvent } from './types.js'
 
 export interface Hooks {

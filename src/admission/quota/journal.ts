@@ -1,77 +1,102 @@
-// What this process holds and has used of one key's quota, and how that reaches the store. Amounts that wait for
-// the store are summed for each period, so an outage needs no more memory for being long or busy.
+// What this process holds and has used of one key's quota in one period, and how that reaches the store. A journal
+// is two running totals, so a call costs the same however many holds are open, and an outage needs no more memory
+// for being long or busy.
 //
-// A journal sends differences, as many at once as it likes, since a store makes each at most once. After a reply
-// is lost it cannot know what its posting says. It then takes no new calls, waits for its other replies, and from
-// there on sends totals, one at a time, which are safe to repeat.
+// Each write carries the totals as they stand when its step runs, so writes may be lost or repeated. Only what the
+// store admits is not known here until it answers. So while an admission is unanswered, a write leaves that total
+// as it finds it, and after a lost reply the next write waits until none is.
 //
 // When it breaks: it tries until `retryForMs` has passed or the process stops, and then reports what is missing.
 
+import { plus } from '../algorithms/algorithm.js'
+import { nothing } from '../core/abort.js'
 import { track, unsavedWork } from '../core/background.js'
-import type { Batch, Budget, MaybePromise } from '../core/gate.js'
-import { andThen, isPromise } from '../core/maybe-promise.js'
-import { amountsOf, budgetOf, type Claim, type Decision, decide } from './decision.js'
+import type { Budget, MaybePromise } from '../core/gate.js'
+import { isPromise } from '../core/maybe-promise.js'
+import type { StoreAnswer } from '../stores/store.js'
 import type { Hooks } from './hooks.js'
-import type { Ledger } from './ledger.js'
-import type { Answer, Ledgers, RunOptions } from './ledgers.js'
-import { type Owed, PendingPosting } from './pending-posting.js'
-import {
-  type Amounts,
-  type Author,
-  type Crossing,
-  NOTHING,
-  post,
-  postingOf,
-  type Receipt,
-  sum,
-} from './postings.js'
-import { Retry } from './retry.js'
-import type { Terms } from './settings.js'
+import { budgetOf } from './ledger/decision.js'
+import type { Amounts, Posting } from './ledger/format.js'
+import type { Ledger } from './ledger/ledger.js'
+import { type Crossing, difference, NOTHING, netOf, post, sum } from './ledger/postings.js'
+import type { LedgerStore } from './ledger-store.js'
+import { type Retry, retry } from './retry.js'
+import type { Terms } from './terms.js'
 
 // One name for the whole process, however often gates are made. A Worker may not draw it while it starts.
 let processName = ''
 let serials = 0
-/** The journals on shared stores that may still post. */
+/** The journals on shared stores that are open. */
 const openIds = new Set<string>()
+
+const hasClosed = (id: string): boolean => !openIds.has(id) && id.startsWith(processName)
+const never = (): boolean => false
 
 /** What the journals of one quota share. */
 export interface Books {
-  readonly ledgers: Ledgers
+  readonly ledgers: LedgerStore
   readonly hooks: Hooks
-  /** Says that new calls must go to another journal. */
-  retire(journal: Journal): void
+  /** Each key's latest journal, while it is open. */
+  readonly journals: Map<string | undefined, Journal>
 }
 
-export class Journal implements Author {
-  readonly id: string
-  /** Open holds, which keep the journal open and its postings renewed. */
-  holds = 0
-  isClosed = false
-  readonly #books: Books
-  readonly #retryForMs: number
-  readonly #postings: PendingPosting[] = []
-  #callsInFlight = 0
-  #savesInFlight = 0
-  #sendsTotals = false
-  /** Something has been noted that must not wait for a renewal. */
-  #isDue = false
-  #retry: Retry | undefined
-  #cancelTimer: (() => void) | undefined
-  #announced: Set<string> | undefined
+/** What one run of a step has put into a ledger. */
+export interface Write {
+  /** By the store's clock. */
+  readonly atMs: number
+  readonly posting: Posting
+  readonly admits: Amounts
+  readonly crossings: readonly Crossing[]
+  /** What it left uncharged, since the ledger has forgotten whether that arrived. */
+  readonly unsure: number
+}
 
-  constructor(
-    books: Books,
-    readonly key: string | undefined,
-    public terms: Terms,
-    retryForMs: number,
-  ) {
+/** What is known after writes whose replies were lost. */
+interface Doubt {
+  readonly sinceMs: number
+  /** The most that they can have left the posting having used. */
+  readonly mostUsed: number
+  /** What they charged for admissions, which no caller was told of. */
+  readonly unanswered: number
+}
+
+export class Journal {
+  terms: Terms
+  /** The end of its period, as last seen. */
+  toMs: number
+  readonly #books: Books
+  readonly #key: string | undefined
+  readonly #retryForMs: number
+  /** When its first charge was made, and not before a reset that it follows. */
+  readonly #chargedAtMs: number
+  #admitted = NOTHING
+  #changed = NOTHING
+  /** The latest posting that the store has confirmed. */
+  #saved: Posting
+  #doubt: Doubt | undefined
+  #revision = 0
+  /** The retries go on until this revision, or a later one, is saved. */
+  #dueRevision = 0
+  #holds = 0
+  #admissionsInFlight = 0
+  #savesInFlight = 0
+  #isOpen = false
+  #retry: Retry | undefined
+  #cancelRenewal: (() => void) | undefined
+  #announced: readonly number[] = []
+
+  /** For the ledger's current period. It opens when it is first used, and again whenever it is used after closing. */
+  constructor(books: Books, key: string | undefined, { terms, current, nowMs }: Ledger, retryForMs: number) {
     processName ||= `${crypto.randomUUID().slice(-12)}.`
-    this.id = processName + ++serials
+    this.terms = terms
+    this.toMs = current.toMs
     this.#books = books
+    this.#key = key
     this.#retryForMs = retryForMs
-    if (!terms.isShared) return
-    openIds.add(this.id)
-    unsavedWork.add(this)
+    const fromMs = Math.max(Math.floor(nowMs), current.resetAtMs ?? 0)
+    const journal = processName + ++serials
+    this.#chargedAtMs = fromMs
+    this.#saved = { journal, revision: 0, fromMs, admitted: NOTHING, changed: NOTHING, untilMs: 0 }
   }
 
   /** Resolves when what is being retried has been saved or reported. */
@@ -79,212 +104,194 @@ export class Journal implements Author {
     return this.#retry?.done
   }
 
-  confirmed(atMs: number): Amounts {
-    return this.#postings.find(({ receipt }) => receipt.atMs === atMs)?.confirmed ?? NOTHING
-  }
-
-  hasClosed(id: string): boolean {
-    return this.terms.isShared && !openIds.has(id) && id.startsWith(processName)
-  }
-
-  /** Asks the store to admit a call. `conclude` runs before the journal can close, so it may add a hold. */
-  admit<T>(
-    claim: Claim,
-    batch: Batch | undefined,
-    conclude: (answer: Answer<Decision>) => T,
-  ): MaybePromise<T> {
-    let posted: Decision | undefined
-    let crossings: Crossing[] = []
-    const step = (ledger: Ledger, checkOnly: boolean): Decision => {
-      ledger.adoptTerms()
-      const decision = decide(ledger, claim, checkOnly)
-      posted = decision.units > 0 && !checkOnly ? decision : undefined
-      crossings = posted ? post(ledger, this, decision, amountsOf(claim, decision.units)) : []
-      return decision
-    }
-    return this.#send(step, { batch, refuses: isRefused }, (answer, error) => {
-      if (posted && answer?.ok && !answer.checkOnly) {
-        const posting = this.#pendingFor(posted)
-        posting.confirmed = sum(posting.confirmed, amountsOf(claim, posted.units))
-        this.#announce(crossings)
-      } else if (posted && !answer?.ok && this.terms.isShared) {
-        this.#pendingFor(posted).doubt(posted.chargedAtMs, amountsOf(claim, posted.units).used, 'admission')
-        this.#loseReply()
-      }
-      if (!answer) throw error
-      return conclude(answer)
-    })
-  }
-
-  /** For a call that the store has not placed. Those of one period, by this process's clock, share a posting. */
-  receiptAt({ atMs: fromMs, chargedAtMs }: Receipt): Receipt {
-    const shared = this.#postings.find(
-      ({ receipt }) => (receipt.fromMs ?? receipt.atMs) >= fromMs && receipt.atMs <= chargedAtMs,
+  /** Whether a call that the ledger admits now can be added to this journal. */
+  canAdmit(ledger: Ledger): boolean {
+    const { fromMs, resetAtMs = 0 } = ledger.current
+    return (
+      this.#canWrite &&
+      (this.#postingIn(ledger) ?? this.#saved).fromMs >= fromMs &&
+      this.#chargedAtMs >= resetAtMs
     )
-    return (shared ?? this.#pendingFor({ atMs: Math.floor(chargedAtMs), chargedAtMs })).receipt
   }
 
-  /** Notes a change, which the next renewal or save sends. */
-  record(receipt: Receipt, change: Amounts): void {
-    this.#pendingFor(receipt).record(change)
+  /** For the step that admits a call. `answered` must follow. */
+  admit(ledger: Ledger, amounts: Amounts): Write {
+    const write = this.#write(ledger, amounts)
+    this.#admissionsInFlight++
+    this.#openOrClose()
+    return write
   }
 
-  /** Sends what has been noted, and resolves after one try: to what is left, if the store said. */
-  save(onFailure?: 'reject'): MaybePromise<Budget | undefined> {
-    const asTotals = this.#sendsTotals
-    if (asTotals && this.#callsInFlight > 0) return void this.saveSoon()
-    const sent = this.#postings
-      .filter((posting) => posting.needsSending)
-      .map((posting) => ({ posting, change: posting.take() }))
-    this.#isDue = false
-    if (sent.length === 0) return void this.#carryOn()
+  answered(admission: Write, fate: 'saved' | 'dropped' | 'unknown'): void {
+    this.#admissionsInFlight--
+    if (fate === 'saved') this.#confirm(admission)
+    if (fate === 'unknown') this.#lose(admission)
+    this.#openOrClose()
+  }
 
-    let ranAtMs: number | undefined
-    const step = (ledger: Ledger) => {
-      ranAtMs = ledger.nowMs
-      const results = sent.map(({ posting, change }) =>
-        asTotals
-          ? posting.postTotal(ledger, this, change)
-          : { crossings: post(ledger, this, posting.receipt, change), unsure: 0 },
-      )
-      const periods = sent.map(({ posting }) => postingOf(ledger, this, posting.receipt.atMs)?.fromMs)
-      return { results, periods, budget: budgetOf(ledger) }
+  /** Notes a change, which the next write sends. A save must follow, unless a hold is open. */
+  record(change: Amounts): void {
+    if (change.held !== 0 || change.used !== 0) this.#changed = sum(this.#changed, change)
+  }
+
+  /** Open holds keep the journal open and its posting renewed. */
+  addHold(): void {
+    this.#holds++
+    this.#openOrClose()
+  }
+
+  /** Saves, too. */
+  endHold(): MaybePromise<Budget | undefined> {
+    // Large totals of fractions are not exact, and would leave a sliver held after the last hold.
+    const held = -this.#admitted.held
+    if (--this.#holds === 0 && this.#changed.held !== held) this.#changed = { ...this.#changed, held }
+    const saving = this.save()
+    this.#openOrClose()
+    return saving
+  }
+
+  /** Resolves after one try: to what is left, if the store said. A renewal or a retry is sent `always`. */
+  save(always = false): MaybePromise<Budget | undefined> {
+    if (!always && this.#changed === this.#saved.changed) return undefined
+    let write: Write | undefined
+    const step = (ledger: Ledger): Budget => {
+      write = this.#canWrite ? this.#write(ledger, NOTHING) : undefined
+      return budgetOf(ledger)
+    }
+    const conclude = (answer?: StoreAnswer<Budget>): Budget | undefined => {
+      this.#savesInFlight--
+      if (!write) this.saveSoon()
+      else if (answer?.ok) this.#confirm(write)
+      else this.#lose(write)
+      this.#openOrClose()
+      return write && answer?.ok ? answer.result : undefined
     }
     this.#savesInFlight++
-    const saving = this.#send(step, { onFailure }, (answer) => {
-      this.#savesInFlight--
-      if (answer?.ok) {
-        for (const [index, { crossings, unsure }] of answer.result.results.entries()) {
-          const { posting, change } = sent[index] as (typeof sent)[number]
-          posting.confirm(change, asTotals)
-          posting.receipt.fromMs = answer.result.periods[index]
-          this.#announce(crossings)
-          if (unsure > 0) void this.#report(posting, { amount: unsure, maybeSaved: true })
-        }
-        return answer.result.budget
-      }
-      for (const { posting, change } of sent) posting.takeBack(change)
-      this.#isDue = true
-      if (ranAtMs === undefined || !this.terms.isShared) return
-      for (const { posting, change } of sent)
-        posting.doubt(ranAtMs, change.used, asTotals ? 'total' : 'difference')
-      return void this.#loseReply()
-    })
-    return track(saving)
+    this.#openOrClose()
+    const answer = this.#books.ledgers.run(this.#key, this.terms, step, { always, isSettlement: true })
+    return isPromise(answer) ? track(answer.then(conclude, () => conclude())) : conclude(answer)
   }
 
-  /** Has what was noted sent in a moment, for a caller who cannot wait or knows the store to be unavailable. */
+  /** Saves in a moment, for a caller who cannot wait or knows the store to be unavailable. */
   saveSoon(): void {
-    this.#isDue = true
-    this.#carryOn()
+    this.#dueRevision = this.#revision + 1
+    this.#retry ??= retry(this.#books.ledgers.store.clock, this.#retryForMs, async (isLast) => {
+      const retrying = this.#retry
+      const isSaved = (await this.save(true)) !== undefined
+      if (!isSaved && isLast && this.#retry === retrying) await this.giveUp()
+      return isSaved
+    })
+    this.#openOrClose()
   }
 
   /** Reports what the store has not confirmed, and sends it no more. */
-  async giveUp(): Promise<void> {
-    const retry = this.#retry
-    const reports = this.#postings.flatMap((posting) =>
-      posting.writeOff().map((owed) => this.#report(posting, owed)),
+  giveUp(): Promise<void> {
+    const { used } = difference(this.#changed, this.#saved.changed)
+    const maybeSaved = this.#doubt !== undefined || this.#savesInFlight + this.#admissionsInFlight > 0
+    const unanswered = this.#doubt?.unanswered ?? 0
+    this.record({ held: 0, used: -used })
+    const reports = Promise.all([this.#report(used, maybeSaved), this.#report(-unanswered, true)]).then(
+      nothing,
     )
-    this.#stopTimer()
-    this.#retry = undefined
-    this.#isDue = false
-    if (this.holds === 0 && this.#callsInFlight === 0) this.#close()
-    else this.#carryOn()
-    await Promise.all(reports)
-    retry?.end()
+    this.#stopRetrying(reports)
+    this.#openOrClose()
+    return reports
   }
 
-  /** `conclude` is called once: with the store's answer, or else with what the store threw. */
-  #send<Result, T>(
-    step: (ledger: Ledger, checkOnly: boolean) => Result,
-    options: RunOptions<Result>,
-    conclude: (answer: Answer<Result> | undefined, error?: unknown) => T,
-  ): MaybePromise<T> {
-    const end = (answer: Answer<Result> | undefined, error?: unknown): T => {
-      this.#callsInFlight--
-      try {
-        return conclude(answer, error)
-      } finally {
-        this.#carryOn()
-      }
+  get #canWrite(): boolean {
+    return !this.#doubt || this.#admissionsInFlight === 0
+  }
+
+  #postingIn({ value }: Ledger): Posting | undefined {
+    return value.postings?.find(({ journal }) => journal === this.#saved.journal)
+  }
+
+  #write(ledger: Ledger, admits: Amounts): Write {
+    const { value, terms, nowMs } = ledger
+    const found = this.#postingIn(ledger)
+    const before = found ?? this.#saved
+    const { fromMs, toMs, resetAtMs = 0 } = ledger.periodAt(before.fromMs)
+    let posting: Posting = {
+      journal: before.journal,
+      revision: ++this.#revision,
+      fromMs,
+      admitted: sum(this.#admissionsInFlight > 0 ? before.admitted : this.#admitted, admits),
+      changed: this.#changed,
+      untilMs: Math.ceil(nowMs + terms.leaseMs),
     }
-    this.#callsInFlight++
-    let answer: MaybePromise<Answer<Result>>
-    try {
-      answer = this.#books.ledgers.run(this.key, this.terms, step, options)
-    } catch (error) {
-      return end(undefined, error)
+    // If the ledger has forgotten whether a charge arrived, it is taken to have.
+    const doubt = this.#doubt
+    const isForgotten = !found && doubt && doubt.sinceMs <= (value.forgottenToMs ?? 0)
+    const unsure = isForgotten ? Math.max(0, plus(doubt.mostUsed, -netOf(before).used)) : 0
+    let change = difference(netOf(posting), sum(netOf(before), { held: 0, used: unsure }))
+    // A refund gives back only what was charged after a reset.
+    if (this.#chargedAtMs < resetAtMs) {
+      const charged = before.sinceReset?.[0] === resetAtMs ? before.sinceReset[1] : 0
+      change = { held: change.held, used: Math.max(change.used, -charged) }
+      posting = { ...posting, sinceReset: [resetAtMs, plus(charged, change.used)] }
     }
-    return isPromise(answer) ? answer.then(end, (error) => end(undefined, error)) : end(answer)
+    const crossings = post(ledger, posting, change, terms.isShared ? hasClosed : never)
+    this.toMs = toMs
+    return { atMs: nowMs, posting, admits, crossings, unsure }
   }
 
-  /** Sets the timer that the journal's state calls for, or closes the journal. */
-  #carryOn(): void {
-    if (this.isClosed) return
-    const { clock } = this.#books.ledgers.store
-    if (this.#isDue && !this.#retry) {
-      this.#stopTimer()
-      this.#retry = new Retry(clock, this.#retryForMs)
-    } else if (!this.#isDue && this.#retry && this.#savesInFlight === 0) {
-      this.#stopTimer()
-      this.#retry.end()
-      this.#retry = undefined
-    }
-    if (this.#isDue) this.#cancelTimer ??= this.#retry?.next(() => this.#onTimer())
-    else if (this.holds > 0)
-      this.#cancelTimer ??= clock.after(this.terms.leaseMs / 3, () => this.#onTimer(), { background: true })
-    else if (this.#callsInFlight === 0) this.#close()
-  }
-
-  #onTimer(): void {
-    const isLastTry = this.#retry?.isOverdue
-    this.#cancelTimer = undefined
-    void andThen(this.save('reject'), () => (isLastTry && this.#isDue ? this.giveUp() : undefined))
-  }
-
-  #stopTimer(): void {
-    this.#cancelTimer?.()
-    this.#cancelTimer = undefined
-  }
-
-  #close(): void {
-    this.isClosed = true
-    this.#stopTimer()
-    this.#books.retire(this)
-    if (openIds.delete(this.id)) unsavedWork.delete(this)
-  }
-
-  #loseReply(): void {
-    this.#sendsTotals = this.#isDue = true
-    this.#books.retire(this)
-  }
-
-  #pendingFor({ atMs, chargedAtMs, fromMs }: Receipt): PendingPosting {
-    const found = this.#postings.find(({ receipt }) => receipt.atMs === atMs)
-    if (found) return found
-    const posting = new PendingPosting({ atMs, chargedAtMs, fromMs })
-    // A key that is never idle would otherwise gather a posting for every period.
-    if (this.#postings.push(posting) > 2) this.#books.retire(this)
-    return posting
-  }
-
-  /** The ledger repeats a journal's crossings, in case a reply was lost. */
-  #announce(crossings: readonly Crossing[]): void {
+  #confirm({ posting, admits, crossings, unsure }: Write): void {
+    this.#admitted = sum(this.#admitted, admits)
+    if (posting.revision > this.#saved.revision) this.#saved = posting
+    if (posting.revision >= this.#dueRevision) this.#stopRetrying()
+    void this.#report(unsure, true)
+    // The ledger repeats a journal's crossings, in case a reply was lost.
     for (const { threshold, usage } of crossings) {
-      const crossing = `${usage.fromMs} ${threshold}`
-      this.#announced ??= new Set()
-      if (this.#announced.has(crossing)) continue
-      this.#announced.add(crossing)
-      this.#books.hooks.reached({ key: this.key ?? '', threshold, usage })
+      if (this.#announced.includes(threshold)) continue
+      this.#announced = [...this.#announced, threshold]
+      this.#books.hooks.reached({ key: this.#key ?? '', threshold, usage })
     }
   }
 
-  #report({ receipt }: PendingPosting, { amount, maybeSaved }: Owed): Promise<void> | undefined {
+  #lose({ atMs, posting, admits }: Write): void {
+    const { sinceMs = atMs, mostUsed = -Infinity, unanswered = 0 } = this.#doubt ?? {}
+    this.#doubt = {
+      sinceMs,
+      mostUsed: Math.max(mostUsed, netOf(posting).used),
+      unanswered: plus(unanswered, admits.used),
+    }
+    this.saveSoon()
+  }
+
+  #stopRetrying(last?: Promise<void>): void {
+    this.#retry?.stop(last)
+    this.#retry = this.#doubt = undefined
+  }
+
+  #report(amount: number, maybeSaved: boolean): Promise<void> | undefined {
     if (amount === 0) return undefined
-    const chargedAtMs = Math.floor(receipt.chargedAtMs)
-    const lost = { key: this.key ?? '', amount, chargedAtMs, ...(maybeSaved && { maybeSaved }) }
-    return this.#books.hooks.lost(lost, this.terms.periodAround(chargedAtMs))
+    const chargedAtMs = this.#chargedAtMs
+    const lost = { key: this.#key ?? '', amount, chargedAtMs, ...(maybeSaved && { maybeSaved }) }
+    return this.#books.hooks.lost(lost, this.terms.calendar.periodAround(chargedAtMs, this.terms.anchorMs))
+  }
+
+  /** A journal is open while it has a hold to renew or a write to finish. */
+  #openOrClose(): void {
+    const { ledgers, journals } = this.#books
+    if (this.#holds > 0) {
+      const renew = (): void => {
+        this.#cancelRenewal = undefined
+        void this.save(true)
+      }
+      this.#cancelRenewal ??= ledgers.store.clock.after(this.terms.leaseMs / 3, renew, { background: true })
+    } else {
+      this.#cancelRenewal?.()
+      this.#cancelRenewal = undefined
+    }
+    const isOpen =
+      this.#holds + this.#admissionsInFlight + this.#savesInFlight > 0 || this.#retry !== undefined
+    if (isOpen === this.#isOpen) return
+    this.#isOpen = isOpen
+    if (isOpen) journals.set(this.#key, this)
+    else if (journals.get(this.#key) === this) journals.delete(this.#key)
+    if (!this.terms.isShared) return
+    const list = isOpen ? 'add' : 'delete'
+    openIds[list](this.#saved.journal)
+    unsavedWork[list](this)
   }
 }
-
-const isRefused = ({ refusal }: Decision): boolean => refusal !== undefined

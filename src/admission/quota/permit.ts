@@ -8,30 +8,11 @@ import type { Budget, Ending, MaybePromise, Outcome } from '../core/gate.js'
 import { all, andThen } from '../core/maybe-promise.js'
 import { checker } from '../core/options.js'
 import { ON_WORKERS } from '../core/runtime.js'
-import { amountsOf, type Claim, type Decision } from './decision.js'
 import type { Journal } from './journal.js'
-import type { Journals } from './journals.js'
-import { type Amounts, difference, type Receipt } from './postings.js'
+import { amountsOf, type Claim, type Decision } from './ledger/decision.js'
+import type { Amounts } from './ledger/format.js'
+import { difference } from './ledger/postings.js'
 import type { QuotaPermit } from './types.js'
-
-/** A permit's place in the journals of one store. */
-export class Charge {
-  constructor(
-    readonly journals: Journals,
-    public journal: Journal,
-    readonly receipt: Receipt,
-    readonly claim: Claim,
-  ) {
-    if (claim.isHold) journal.holds++
-  }
-
-  record(change: Amounts): Journal {
-    const { key, terms, isClosed } = this.journal
-    if (isClosed) this.journal = this.journals.open(key, terms, this.claim)
-    this.journal.record(this.receipt, change)
-    return this.journal
-  }
-}
 
 export class Permit implements QuotaPermit {
   readonly ok = true
@@ -40,7 +21,7 @@ export class Permit implements QuotaPermit {
   readonly reserved: number
   readonly #claim: Claim
   /** One, as a rule. A call that this process admitted in an outage is also in its own books. */
-  readonly #charges: readonly Charge[]
+  readonly #journals: readonly Journal[]
   #amounts: Amounts
   #spent = 0
   #isHolding: boolean
@@ -48,14 +29,15 @@ export class Permit implements QuotaPermit {
   #isReleased = false
   #saving: MaybePromise<void> = undefined
 
-  constructor(claim: Claim, { units, budget, leftMs }: Decision, charges: readonly Charge[]) {
+  constructor(claim: Claim, { units, budget, leftMs }: Decision, journals: readonly Journal[]) {
     this.budget = budget
     this.horizonMs = leftMs
     this.reserved = units
     this.#claim = claim
-    this.#charges = charges
+    this.#journals = journals
     this.#amounts = amountsOf(claim, units)
     this.#isHolding = claim.isHold
+    if (claim.isHold) for (const journal of journals) journal.addHold()
   }
 
   spend(units: number): void {
@@ -64,10 +46,9 @@ export class Permit implements QuotaPermit {
     if (this.#isSettled || units === 0) return
     const used = plus(this.#spent, units)
     this.#spent = used
-    const change = this.#moveTo({ held: this.#isHolding ? Math.max(0, plus(this.reserved, -used)) : 0, used })
-    for (const charge of this.#charges) {
-      const journal = charge.record(change)
-      if (this.#isHolding) continue
+    this.#moveTo({ held: this.#isHolding ? Math.max(0, plus(this.reserved, -used)) : 0, used })
+    if (this.#isHolding) return
+    for (const journal of this.#journals) {
       if (journal.terms.isShared) journal.saveSoon()
       else journal.save()
     }
@@ -96,21 +77,17 @@ export class Permit implements QuotaPermit {
     void this.release('ignored')
   }
 
-  #moveTo(amounts: Amounts): Amounts {
-    const change = difference(amounts, this.#amounts)
+  #moveTo(amounts: Amounts): void {
+    for (const journal of this.#journals) journal.record(difference(amounts, this.#amounts))
     this.#amounts = amounts
-    return change
   }
 
   #end(used: number): void {
     const wasHolding = this.#isHolding
-    const change = this.#moveTo({ held: 0, used })
+    if (!wasHolding && used === this.#amounts.used) return
     this.#isHolding = false
-    if (!wasHolding && change.used === 0) return
-    const saves = this.#charges.map((charge) => {
-      if (wasHolding) charge.journal.holds--
-      return charge.record(change).save()
-    })
+    this.#moveTo({ held: 0, used })
+    const saves = this.#journals.map((journal) => (wasHolding ? journal.endHold() : journal.save()))
     this.#saving = andThen(all(saves), (budgets) => {
       this.budget = budgets[0] ?? budgets[1] ?? this.budget
     })
@@ -118,6 +95,6 @@ export class Permit implements QuotaPermit {
 
   /** Workers ends whatever a request has not waited for, so there this includes the retries. */
   #finished(): MaybePromise<void> {
-    return ON_WORKERS ? andThen(this.#saving, () => this.#charges[0]?.journal.retrying) : this.#saving
+    return ON_WORKERS ? andThen(this.#saving, () => this.#journals[0]?.retrying) : this.#saving
   }
 }

@@ -2,7 +2,7 @@
 // only, and in doubt it undercharges and says so. admissions.ts and journal.ts say what happens when it breaks.
 
 import { createGate } from '../core/create-gate.js'
-import type { Ticket } from '../core/gate.js'
+import type { Budget, MaybePromise, Preview, Ticket } from '../core/gate.js'
 import { keyOf } from '../core/keys.js'
 import { andThen } from '../core/maybe-promise.js'
 import { type Checker, checker, configurer } from '../core/options.js'
@@ -10,13 +10,12 @@ import { costOf } from '../core/ticket.js'
 import { readBusiest } from '../spellings.js'
 import { bindStore, claimName } from '../stores/binding.js'
 import type { MemoryStore } from '../stores/memory/memory-store.js'
-import { accounts } from './accounts.js'
-import { Admissions } from './admissions.js'
-import type { Claim } from './decision.js'
+import { Admissions, type Call } from './admissions.js'
+import { billing } from './billing.js'
 import { hooksOf } from './hooks.js'
-import { Journals } from './journals.js'
-import { Ledgers } from './ledgers.js'
-import { numbersOf, Settings, type Terms } from './settings.js'
+import type { Claim, Decision } from './ledger/decision.js'
+import { LedgerStore } from './ledger-store.js'
+import { numbersOf, Plans, type Terms } from './terms.js'
 import type { PlanOptions, QuotaGate, SyncQuotaGate } from './types.js'
 
 const NUMBERS = [
@@ -54,6 +53,11 @@ function claimOf(check: Checker, name: string, ticket: Ticket = {}): Claim {
   return { units: reserve, isReserve: true, isHold: true, hasLayer }
 }
 
+function previewOf({ refusal, budget, leftMs }: Decision): Preview {
+  const retryAfterMs = refusal?.never ? Infinity : (refusal?.retryAfterMs ?? 0)
+  return { ok: !refusal, retryAfterMs, budget, horizonMs: leftMs }
+}
+
 /**
  * Allows each key `limit` units for each hour, day, week, month or year.
  *
@@ -80,24 +84,32 @@ export function quota(options: PlanOptions): QuotaGate {
   check.callback('onLostSettlement', options.onLostSettlement)
   const binding = bindStore(check, options, `${typeof limit === 'number' ? limit : 'plan'}-per-${period}`)
   const { name, storedName, store, clock } = binding
-  const settings = new Settings(check, options, binding)
+  const plans = new Plans(check, options, binding)
   checkStore(check, options)
   claimName(check, binding, 'quota', 'period', () => period)
-  const ledgers = new Ledgers(store, storedName)
+  const ledgers = new LedgerStore(store, storedName)
   const ticketCheck = checker(`gate "${name}"`)
   /** What `check` looked up, for the `enter` that follows with the same ticket. */
   const lookedUp = new WeakMap<Ticket, Terms>()
 
+  function callOf(ticket: Ticket | undefined, known?: Terms): MaybePromise<Call> {
+    const key = keyOf(name, ticket)
+    const claim = claimOf(ticketCheck, name, ticket)
+    return andThen(known ?? plans.termsFor(key, ticket?.signal), (terms) => ({ key, claim, terms }))
+  }
+
   const configure = configurer(options, NUMBERS, (check, changed) => {
     const numbers = numbersOf(check, changed)
     checkStore(check, changed)
-    settings.numbers = numbers
+    plans.numbers = numbers
   })
 
   return createGate(
     name,
     (counters) => {
-      const admissions = new Admissions(new Journals(ledgers, hooksOf(name, options)), counters)
+      const admissions = new Admissions(ledgers, hooksOf(name, options), counters)
+      const peek = (key: string | undefined): MaybePromise<Budget> =>
+        andThen(callOf({ key, cost: 0 }), (call) => andThen(admissions.look(call), ({ budget }) => budget))
       return {
         perKey: true,
         metered: true,
@@ -105,35 +117,23 @@ export function quota(options: PlanOptions): QuotaGate {
         honours: ['key', 'cost', 'reserve', 'refundWhen'] as const,
         batchesWith: store.shared ? store : undefined,
         enter(ticket?: Ticket) {
-          const key = keyOf(name, ticket)
-          const claim = claimOf(ticketCheck, name, ticket)
-          const found = ticket && lookedUp.get(ticket)
-          if (found) lookedUp.delete(ticket)
-          return andThen(found ?? settings.termsFor(key, ticket?.signal), (terms) =>
-            admissions.enter(ticket, claim, terms),
-          )
+          const terms = ticket && lookedUp.get(ticket)
+          if (terms) lookedUp.delete(ticket)
+          return andThen(callOf(ticket, terms), (call) => admissions.enter(call, ticket))
         },
-        check(ticket?: Ticket) {
-          const key = keyOf(name, ticket)
-          const claim = claimOf(ticketCheck, name, ticket)
-          return andThen(settings.termsFor(key, ticket?.signal), (terms) => {
-            if (ticket) lookedUp.set(ticket, terms)
-            return admissions.check(key, claim, terms)
-          })
-        },
-        peek: (key?: string) =>
-          readBusiest(
-            key,
-            (each) => andThen(settings.termsFor(each), (terms) => admissions.peek(each, terms)),
-            ({ remaining }) => -remaining,
-          ),
+        check: (ticket?: Ticket) =>
+          andThen(callOf(ticket), (call) => {
+            if (ticket) lookedUp.set(ticket, call.terms)
+            return andThen(admissions.look(call), previewOf)
+          }),
+        peek: (key?: string) => readBusiest(key, peek, ({ remaining }) => -remaining),
         stats() {
-          const { limit } = settings.numbers
-          const [, fromMs, toMs] = settings.edgesAround(store.clock.wall())
+          const { limit } = plans.numbers
+          const [fromMs, toMs] = plans.calendar.periodAround(store.clock.wall())
           const bound = typeof limit === 'number' && { limit }
           return { ...counters.stats(), ...bound, windowMs: toMs - fromMs, ...store.stats(storedName) }
         },
-        ...accounts(name, ledgers, settings),
+        ...billing(name, ledgers, plans),
         configure,
       }
     },

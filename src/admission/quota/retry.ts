@@ -1,5 +1,6 @@
-// One run of retries: when the next try is due, and a promise that `shutdown` waits for.
+// Tries something again and again, after a longer wait each time that it fails. `shutdown` waits for it.
 
+import { nothing } from '../core/abort.js'
 import { giveUpBackgroundWork, track } from '../core/background.js'
 import type { Clock } from '../core/clock.js'
 
@@ -16,36 +17,38 @@ function reportBeforeExit(): void {
   isListening = true
 }
 
-export class Retry {
+export interface Retry {
   readonly done: Promise<void>
-  end!: () => void
-  readonly #clock: Clock
-  readonly #fromMs: number
-  readonly #untilMs: number
-  #waitMs = FIRST_WAIT_MS
+  /** `done` then waits only for `last`. */
+  stop(last?: Promise<void>): void
+}
 
-  constructor(clock: Clock, forMs: number) {
-    this.#clock = clock
-    this.#fromMs = clock.now()
-    this.#untilMs = this.#fromMs + forMs
-    this.done = track(
-      new Promise<void>((resolve) => {
-        this.end = resolve
-      }),
-    )
-  }
+/** Goes on until it is stopped. `attempt` says whether it worked, and is told when none has for `forMs`. */
+export function retry(clock: Clock, forMs: number, attempt: (isLast: boolean) => Promise<boolean>): Retry {
+  let fromMs = clock.now()
+  let cancel = nothing
+  let finish: ((last?: Promise<void>) => void) | undefined
+  const done = track(new Promise<void>((resolve) => (finish = resolve)))
 
-  get isOverdue(): boolean {
-    return this.#clock.now() >= this.#untilMs
-  }
-
-  /** Calls back after a longer wait each time. Returns the function that cancels it. */
-  next(callback: () => void): () => void {
-    const nowMs = this.#clock.now()
-    const waitMs = Math.max(0, Math.min(this.#waitMs, this.#untilMs - nowMs))
-    this.#waitMs = Math.min(2 * this.#waitMs, LONGEST_WAIT_MS)
-    const background = nowMs - this.#fromMs >= KEEP_ALIVE_MS
+  function tryAfter(waitMs: number): void {
+    const passedMs = clock.now() - fromMs
+    const background = passedMs >= KEEP_ALIVE_MS
     if (background) reportBeforeExit()
-    return this.#clock.after(waitMs, callback, { background })
+    const tryNow = async (): Promise<void> => {
+      const hasWorked = await attempt(clock.now() >= fromMs + forMs)
+      if (hasWorked) fromMs = clock.now()
+      if (finish) tryAfter(hasWorked ? FIRST_WAIT_MS : Math.min(2 * waitMs, LONGEST_WAIT_MS))
+    }
+    cancel = clock.after(Math.max(0, Math.min(waitMs, forMs - passedMs)), tryNow, { background })
+  }
+
+  tryAfter(FIRST_WAIT_MS)
+  return {
+    done,
+    stop(last) {
+      cancel()
+      finish?.(last)
+      finish = undefined
+    },
   }
 }

@@ -4,18 +4,18 @@
 // When it breaks: blocks follow the store's `onFailure`, and by default each process keeps its own meanwhile.
 
 import type { Entry, MaybePromise, Preview, Ticket } from '../core/gate.js'
-import { storedKey } from '../core/keys.js'
 import { andThen } from '../core/maybe-promise.js'
 import type { MeteredPermit } from '../metered/metered-permit.js'
-import type { Charge } from '../stores/operation.js'
+import type { Charge, Reuse } from '../stores/operation.js'
 import { type Meter, waitMsOf } from './meter.js'
 
 const REMEMBER_MS = 1000
-const MOST_REMEMBERED = 10_000
+const WHILE_BLOCKED: Reuse<number> = {
+  tag: '',
+  forMs: (answer) => (answer.ok ? Math.min(answer.result, REMEMBER_MS) : 0),
+}
 
 export class Blocks {
-  readonly #known = new Map<string, [endsAt: number, staleAt: number]>()
-
   constructor(
     readonly meter: Meter,
     readonly blockMs: () => number,
@@ -44,11 +44,7 @@ export class Blocks {
   }
 
   leftMs({ key, policy }: Charge, onFailure?: 'reject'): MaybePromise<number> {
-    if (!this.blockMs() || policy.limit === Infinity) return 0
-    const { name, clock } = this.meter.binding
-    const [endsAt = 0, staleAt = 0] = this.#known.get(storedKey(name, key)) ?? []
-    const now = clock.now()
-    return now < staleAt && !onFailure ? Math.ceil(endsAt - now) : this.#update(key, 0, onFailure)
+    return this.blockMs() && policy.limit < Infinity ? this.#update(key, 0, onFailure) : 0
   }
 
   end(key: string): MaybePromise<unknown> {
@@ -57,7 +53,7 @@ export class Blocks {
 
   /** The time left of the key's block. If it has none, `startMs` starts one; null ends it. */
   #update(key: string, startMs: number | null, onFailure?: 'reject'): MaybePromise<number> {
-    const { store, name, storedName, clock } = this.meter.binding
+    const { store, storedName: name } = this.meter.binding
     const change = (endsAtMs: number | undefined, nowMs: number) => {
       if (startMs === null) return { result: 0, value: null }
       if (endsAtMs || !startMs) return { result: Math.ceil((endsAtMs ?? nowMs) - nowMs) }
@@ -66,21 +62,15 @@ export class Blocks {
     const lastsMs = this.blockMs() + 2 * this.meter.policyFor().windowMs
     const updating = store.run({
       type: 'update',
-      name: storedName,
+      name,
       kind: 'block1',
       key,
       change,
       onFailure,
       lastsMs,
+      reuse: WHILE_BLOCKED,
     })
-    return andThen(updating, (updated) => {
-      const leftMs = updated.ok ? updated.result : 0
-      const [known, own, now] = [this.#known, storedKey(name, key), clock.now()]
-      known.delete(own)
-      if (known.size >= MOST_REMEMBERED) known.clear()
-      if (leftMs && store.shared) known.set(own, [now + leftMs, now + Math.min(leftMs, REMEMBER_MS)])
-      return leftMs
-    })
+    return andThen(updating, (answer) => (answer.ok ? Math.ceil(answer.result - (answer.ageMs ?? 0)) : 0))
   }
 
   #refuse({ policy: { limit, windowMs } }: Charge, retryAfterMs: number, ticket: Ticket | undefined) {

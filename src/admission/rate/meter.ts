@@ -12,7 +12,7 @@ import { andThen, isPromise } from '../core/maybe-promise.js'
 import { NEVER_FITS } from '../core/refusal.js'
 import { costOf } from '../core/ticket.js'
 import type { MeteredPermit } from '../metered/metered-permit.js'
-import type { StoreBinding } from '../stores/binding.js'
+import type { GateBinding } from '../stores/binding.js'
 import type { Charge } from '../stores/operation.js'
 import { refusalFor } from '../stores/refusal.js'
 import type { StoreAnswer } from '../stores/store.js'
@@ -32,7 +32,7 @@ export function waitMsOf(answer: StoreAnswer<Verdict>): number {
 
 export class Meter {
   constructor(
-    readonly binding: StoreBinding,
+    readonly binding: GateBinding,
     readonly counters: GateCounters,
     readonly policyFor: (ticket?: Ticket) => Policy,
   ) {}

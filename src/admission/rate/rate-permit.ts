@@ -8,8 +8,10 @@ import { checkSettledCost } from '../core/counters.js'
 import type { Budget, MaybePromise } from '../core/gate.js'
 import { andThen } from '../core/maybe-promise.js'
 import type { MeteredPermit } from '../metered/metered-permit.js'
+import type { GateBinding } from '../stores/binding.js'
 import type { Charge } from '../stores/operation.js'
-import type { Store } from '../stores/store.js'
+
+type Store = GateBinding['store']
 
 export function budgetOf({ policy }: Charge, { remaining, resetMs }: Verdict): Budget {
   return { limit: policy.limit, windowMs: policy.windowMs, remaining, resetMs }

@@ -6,12 +6,12 @@ import type { Configurable, Ticket } from '../core/gate.js'
 import { type Checker, checker, configurer, defined } from '../core/options.js'
 import { queueBoundsOf, type WaitOptions } from '../core/queue-options.js'
 import type { MeteredGate, SyncMeteredGate } from '../metered/metered-gate.js'
-import { type BindingOptions, bindStore, claimName } from '../stores/binding.js'
+import { type BindingOptions, bindGateStore, claimName } from '../stores/binding.js'
 import type { MemoryStore } from '../stores/memory/memory-store.js'
 import { Blocks } from './blocking.js'
 import { Meter } from './meter.js'
 import { pacing } from './pacing.js'
-import { Plans } from './plans.js'
+import { savePlan } from './plans.js'
 import { support } from './support.js'
 
 export interface RateNumbers {
@@ -63,7 +63,7 @@ export function rateGate(
   defaultName?: string,
 ): MeteredGate & ConfigurableRate {
   const { limit, windowMs, algorithm } = ratePolicy(check, '', options)
-  const binding = bindStore(check, options, defaultName ?? `${limit}-per-${windowMs / 1000}s`)
+  const binding = bindGateStore(check, options, defaultName ?? `${limit}-per-${windowMs / 1000}s`)
   const { store, storedName } = binding
   const read = (check: Checker, given: RateOptions) => ({
     given,
@@ -92,7 +92,6 @@ export function rateGate(
     binding.name,
     (counters) => {
       const meter = new Meter(binding, counters, policyFor)
-      const plans = new Plans(binding)
       const paced = options.maxWaitMs === undefined ? undefined : pacing(meter, () => settings.queue)
       const blocks = options.blockMs === undefined ? undefined : new Blocks(meter, () => settings.blockMs)
       const way = paced ?? blocks ?? meter
@@ -104,11 +103,11 @@ export function rateGate(
         onMount,
         enter(ticket?: Ticket) {
           if (!isMounted) onMount(false)
-          if (ticket?.override) plans.save(ticket.key, policyFor(ticket))
+          if (ticket?.override) savePlan(binding, ticket.key, policyFor(ticket))
           return way.enter(ticket)
         },
         check: (ticket?: Ticket) => way.check(ticket),
-        ...support(meter, plans, blocks),
+        ...support(meter, blocks),
         stats() {
           const { limit, windowMs } = settings.policy
           return { ...counters.stats(), limit, windowMs, ...store.stats(storedName) }

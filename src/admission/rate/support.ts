@@ -6,17 +6,16 @@ import type { MeteredGate } from '../metered/metered-gate.js'
 import { forEachSpelling, readBusiest } from '../spellings.js'
 import type { Blocks } from './blocking.js'
 import type { Meter } from './meter.js'
-import type { Plans } from './plans.js'
+import { readPlan } from './plans.js'
 
 type Reading = Budget & { retryAfterMs: number }
 
 export function support(
   meter: Meter,
-  plans: Plans,
   blocks: Blocks | undefined,
 ): Pick<MeteredGate, 'peek' | 'standing' | 'reset'> {
   function read(key: string | undefined, cost: number, onFailure?: 'reject'): MaybePromise<Reading> {
-    return andThen(plans.read(key, onFailure), (override) => {
+    return andThen(readPlan(meter.binding, key, onFailure), (override) => {
       const ticket = { key, cost, override }
       return andThen(blocks?.leftMs(meter.chargeFor(ticket), onFailure) ?? 0, (leftMs) =>
         andThen(meter.look(ticket, onFailure), (seen) =>

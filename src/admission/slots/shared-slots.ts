@@ -7,11 +7,13 @@
 
 import type { Batch, Entry, Gate, MaybePromise, Permit } from '../core/gate.js'
 import { andThen } from '../core/maybe-promise.js'
+import { ON_WORKERS } from '../core/runtime.js'
 import { takeTurns } from '../core/take-turns.js'
 import { WaitQueue } from '../core/wait-queue.js'
-import type { StoreBinding } from '../stores/binding.js'
+import type { GateBinding } from '../stores/binding.js'
 import { newLeaseId } from '../stores/digest.js'
 import type { Lease } from '../stores/driver.js'
+import type { Held, LeaseOperation, StoreAnswer, Updated } from '../stores/operation.js'
 import { NOTHING_HELD, refusalFor } from '../stores/refusal.js'
 import {
   type Bounds,
@@ -23,7 +25,6 @@ import {
   type SlotRules,
   type SlotsSupport,
 } from './bounds.js'
-import { isInStore, LeasePool } from './lease-pool.js'
 
 export interface LeasedPermit extends Permit {
   /** Stops renewing, and gives the lease to whoever will `renew` and `release` it through the gate. */
@@ -50,24 +51,53 @@ interface Granted {
   isInStore: boolean
 }
 
+/** Whether the store itself granted the lease, and so has to hear of its end even during an outage. */
+const isInStore = (answer: StoreAnswer): boolean => answer.ok && !answer.local
+
 export function sharedSlots(
   rules: SlotRules,
-  binding: StoreBinding,
+  binding: GateBinding,
   leaseMs: number,
 ): Omit<LeasedGate, 'name' | keyof SlotsSupport> & SlotCounts {
   const { counters } = rules
   const { store, clock, storedName } = binding
   const queue = new WaitQueue<SlotRequest>(clock, counters)
-  const pool = new LeasePool(rules, binding, leaseMs)
   const renewEveryMs = leaseMs / RENEWALS_PER_LEASE
   const phaseMs = Math.floor(Math.random() * POLL_MS.most)
+
+  function operation<Type extends LeaseOperation['type']>(type: Type, lease: Lease, max = rules.bounds.max) {
+    const pool = { name: storedName, max, maxPerKey: rules.bounds.maxPerKey, leaseMs }
+    return { type, name: storedName, key: undefined, pool, lease, defaultOnFailure: 'closed' } as const
+  }
+
+  /** Takes the lease again if it has ended, and only then resolves to an answer. */
+  async function extend(
+    lease: Lease,
+    always: boolean,
+    isWanted = () => true,
+  ): Promise<StoreAnswer | undefined> {
+    const answer = await store.run({ ...operation('renew', lease), always })
+    const hasEnded = answer.ok && !answer.local && !answer.result
+    return hasEnded && isWanted() ? store.run(operation('acquire', lease)) : undefined
+  }
+
+  /** Reads or frees all that a key holds. */
+  function ofKey(type: 'held' | 'clear', key: string | undefined): MaybePromise<Held> {
+    const lease = {
+      id: newLeaseId(),
+      key: key === undefined ? key : rules.storedKey(rules.name, key),
+      cost: 0,
+    }
+    const asking = store.run({ ...operation(type, lease), key, onFailure: 'reject' })
+    return andThen(asking, (answer) => (answer as Updated<Held>).result)
+  }
 
   function wakeAll(): void {
     for (const { first } of queue.partitions.values()) first?.wake()
   }
 
-  function release(lease: Lease, always = true): MaybePromise<void> {
-    return andThen(pool.release(lease, always), () => {
+  function release(lease: Lease, always = true, outlastsOutage = false): MaybePromise<void> {
+    return andThen(store.run({ ...operation('release', lease), always, outlastsOutage }), () => {
       for (const obstacle of OBSTACLES) queue.first(partitionFor(obstacle, lease.key))?.wake()
     })
   }
@@ -107,8 +137,9 @@ export function sharedSlots(
     async function renew(): Promise<void> {
       if (state !== 'held') return
       cancel = renewLater()
-      if ((await pool.renew(lease, granted.isInStore)) || state !== 'held') return
-      granted.isInStore = isInStore(await pool.retake(lease))
+      const retaken = await extend(lease, granted.isInStore, () => state === 'held')
+      if (!retaken) return
+      granted.isInStore = isInStore(retaken)
       if ((state as string) === 'released') await release(lease)
     }
     let cancel = renewLater(Math.max(0, granted.askedAt + renewEveryMs - clock.now()))
@@ -118,7 +149,7 @@ export function sharedSlots(
         cancel()
         if (state === 'handed-over') return undefined
         state = 'released'
-        return passOn(granted) ? undefined : release(lease, granted.isInStore)
+        return passOn(granted) ? undefined : release(lease, granted.isInStore, ON_WORKERS)
       },
     })
     return Object.assign(permit, {
@@ -136,18 +167,22 @@ export function sharedSlots(
     batch?: Batch,
   ): MaybePromise<Entry<LeasedPermit> | Obstacle> {
     const [askedAt, { bounds }] = [clock.now(), rules]
-    return andThen(pool.acquire(lease, request, batch), (answer) => {
-      const grant = answer.ok ? answer.result : (refusalFor(answer) ?? 'granted')
-      // The waiter was answered while it was asking.
-      if (request.entry) {
-        if (grant === 'granted') void release(lease, isInStore(answer))
-        return request.entry as Entry<LeasedPermit>
-      }
-      if (typeof grant !== 'string') return counters.refuse(request.ticket, grant)
-      if (grant !== 'granted') return grant
-      if (answer.ok && answer.checkOnly) return { ...NOTHING_HELD, handOver: () => lease }
-      return hold({ lease, askedAt, bounds, isInStore: isInStore(answer) })
-    })
+    const key = lease.key === undefined ? undefined : request.ticket?.key
+    return andThen(
+      store.run({ ...operation('acquire', lease, rules.maxFor(request)), key }, batch),
+      (answer) => {
+        const grant = answer.ok ? answer.result : (refusalFor(answer) ?? 'granted')
+        // The waiter was answered while it was asking.
+        if (request.entry) {
+          if (grant === 'granted') void release(lease, isInStore(answer))
+          return request.entry as Entry<LeasedPermit>
+        }
+        if (typeof grant !== 'string') return counters.refuse(request.ticket, grant)
+        if (grant !== 'granted') return grant
+        if (answer.ok && answer.checkOnly) return { ...NOTHING_HELD, handOver: () => lease }
+        return hold({ lease, askedAt, bounds, isInStore: isInStore(answer) })
+      },
+    )
   }
 
   async function wait(request: SlotRequest, lease: Lease, first: Obstacle): Promise<Entry<LeasedPermit>> {
@@ -187,13 +222,12 @@ export function sharedSlots(
       })
     },
     async renew(lease) {
-      if (await pool.renew(lease, true)) return true
-      const answer = await pool.retake(lease)
-      return !answer.ok || answer.result === 'granted'
+      const retaken = await extend(lease, true)
+      return !retaken?.ok || retaken.result === 'granted'
     },
     release: async (lease) => release(lease),
-    held: (key) => pool.ofKey('held', key),
-    clear: (key) => andThen(pool.ofKey('clear', key), wakeAll),
+    held: (key) => ofKey('held', key),
+    clear: (key) => andThen(ofKey('clear', key), wakeAll),
     stats() {
       // A memory store counts the keys of budgets, which slots do not have.
       return { ...rules.stats(), ...(store.shared && store.stats(storedName)) }

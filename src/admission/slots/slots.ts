@@ -9,7 +9,7 @@ import { andThen } from '../core/maybe-promise.js'
 import { type Checker, checker, configurer } from '../core/options.js'
 import { queueBoundsOf, type WaitOptions } from '../core/queue-options.js'
 import { forEachSpelling, readBusiest } from '../spellings.js'
-import { type BindingOptions, bindStore } from '../stores/binding.js'
+import { type BindingOptions, bindGateStore } from '../stores/binding.js'
 import { digestOf } from '../stores/digest.js'
 import type { Store } from '../stores/store.js'
 import { type Bounds, type SlotCounts, SlotRules, type SlotsStatus, type SlotsSupport } from './bounds.js'
@@ -102,7 +102,7 @@ export function slotsWithCounters(options: SlotsOptions): {
   check.known(options, ['name', ...NUMBERS, 'reason', 'detail', 'store', 'leaseMs', 'clock'])
   const { detail } = options
   if (detail !== undefined && typeof detail !== 'string') check.fail('detail', detail, 'a string')
-  const binding = bindStore(check, options, 'slots')
+  const binding = bindGateStore(check, options, 'slots')
   const { name, clock, store } = binding
   const bounds = boundsOf(check, options, options)
   const reason = check.oneOf('reason', options.reason ?? 'server_busy', ['server_busy', 'server_full'])

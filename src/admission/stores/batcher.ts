@@ -5,7 +5,8 @@
 // A call that nobody waits for is dropped, and a batch that nobody waits for gives way, since it may never end.
 // While the store answers a lane, its queue is our own backlog and no outage, so those in it get their time again.
 //
-// On Workers only the calls of one tick share a batch, because a batch dies with the request that sent it.
+// On Workers a request can do I/O only for itself, and only while it lives. So only the calls of one tick share a
+// batch, unless requests are kept alive. Then the first call of each batch leads: it sends it from its own request.
 
 import type { Clock } from '../core/clock.js'
 import { ON_WORKERS } from '../core/runtime.js'
@@ -18,12 +19,16 @@ const WALK_EVERY_MS = { least: 10, perCall: 0.001 }
 export interface Batched {
   readonly call: StoreCall
   reject(error: unknown): void
+  /** Set by the batcher, where a batch needs a leader. */
+  lead?(batch: Batched[]): void
 }
 
 export interface Sender<Item> {
   readonly mostItems: number
   /** Batches, for each lane. */
   readonly mostInFlight: number
+  /** Whether, on Workers, each call's request lives until the call is answered. */
+  readonly staysAlive?: boolean
   /** How many of these, from the first, fit in one batch. By default, all. */
   fitting?(items: readonly Item[]): number
   /** Answers the items, or rejects for those that it has not answered. Calls `onReply` when the store replies. */
@@ -38,7 +43,14 @@ interface Lane<Item> {
   walkAt: number
 }
 
-const isAwaited = ({ call }: Batched): boolean => !call.abandoned
+/** On Workers, nothing abandons the call of a request that has died. */
+export const isAwaited = ({ call }: Pick<Batched, 'call'>): boolean =>
+  !call.abandoned && (!ON_WORKERS || call.remainingMs > 0)
+
+function isKept({ call, reject }: Batched): boolean {
+  if (call.abandoned) reject(undefined)
+  return !call.abandoned
+}
 
 export class Batcher<Item extends Batched> {
   readonly #lanes = new Map<string, Lane<Item>>()
@@ -55,8 +67,14 @@ export class Batcher<Item extends Batched> {
       return item.reject(new StoreError('too many calls are waiting for the store', 'backlog'))
     const isFull = lane.waiting.push(item) === this.sender.mostItems
     if (!busy) this.#lanes.set(name, lane)
-    if (!busy || isFull) void Promise.resolve(lane).then(this.#drain)
-    else if (!ON_WORKERS) this.#drainAfterTurn(lane)
+    if (ON_WORKERS && this.sender.staysAlive) {
+      // A promise goes on in the request that made it, whichever request resolves it.
+      void new Promise<Batched[]>((lead) => {
+        item.lead = lead
+      }).then((batch) => this.#send(lane, batch as Item[]))
+    }
+    if (!busy || isFull || ON_WORKERS) void Promise.resolve(lane).then(this.#drain)
+    else this.#drainAfterTurn(lane)
   }
 
   /** Sends what has room now. */
@@ -67,12 +85,16 @@ export class Batcher<Item extends Batched> {
   readonly #drain = (lane: Lane<Item>): void => {
     const { sender } = this
     const { waiting } = lane
-    if (ON_WORKERS) this.#close(lane)
     while (waiting.length && this.#hasRoom(lane)) {
       const most = sender.fitting?.(waiting.slice(0, sender.mostItems)) ?? sender.mostItems
-      const batch = waiting.splice(0, most).filter(isAwaited)
-      if (batch.length) void this.#send(lane, batch)
+      const batch = waiting.splice(0, most).filter(isKept)
+      if (!batch[0]) continue
+      lane.inFlight.push(batch)
+      if (batch[0].lead) batch[0].lead(batch)
+      else void this.#send(lane, batch)
     }
+    const isOver = !lane.inFlight.length || (ON_WORKERS && !sender.staysAlive)
+    if (isOver && this.#lanes.get(lane.name) === lane) this.#lanes.delete(lane.name)
   }
 
   #hasRoom(lane: Lane<Item>): boolean {
@@ -83,10 +105,12 @@ export class Batcher<Item extends Batched> {
   }
 
   async #send(lane: Lane<Item>, batch: Item[]): Promise<void> {
-    lane.inFlight.push(batch)
     try {
       await this.sender.send(batch, () => this.#restartQueue(lane))
     } catch (error) {
+      // A leader that is out of subrequests has sent nothing, and fails alone.
+      if (batch[0]?.lead && error instanceof StoreError && error.scope === 'call')
+        lane.waiting.unshift(...batch.splice(1))
       for (const item of batch) item.reject(error)
     }
     lane.inFlight = lane.inFlight.filter((other) => other !== batch)
@@ -107,11 +131,6 @@ export class Batcher<Item extends Batched> {
     setImmediate(() => {
       lane.isScheduled = false
       this.#drain(lane)
-      if (!lane.inFlight.length) this.#close(lane)
     })
-  }
-
-  #close(lane: Lane<Item>): void {
-    if (this.#lanes.get(lane.name) === lane) this.#lanes.delete(lane.name)
   }
 }

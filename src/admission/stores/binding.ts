@@ -2,7 +2,8 @@
 
 import { type Clock, clockOf } from '../core/clock.js'
 import type { Checker } from '../core/options.js'
-import { defaultStore } from './memory/memory-store.js'
+import { memoryStore } from './memory/memory-store.js'
+import { MemoryTables } from './memory/memory-tables.js'
 import type { Store } from './store.js'
 
 export interface BindingOptions {
@@ -13,18 +14,26 @@ export interface BindingOptions {
   clock?: Clock | undefined
 }
 
-export interface StoreBinding {
+export interface StoreBinding<Bound = Store> {
   name: string
   storedName: string
-  store: Store
+  store: Bound
   clock: Clock
 }
+
+/** For a gate that never calls `store.update`. */
+export type GateBinding = StoreBinding<Pick<Store, 'shared' | 'clock' | 'run' | 'stats'>>
 
 let unnamedGates = 0
 
 export function bindStore(check: Checker, options: BindingOptions, defaultName: string): StoreBinding {
+  const binding = bindGateStore(check, options, defaultName)
+  return { ...binding, store: options.store ?? memoryStore({ clock: binding.clock }) }
+}
+
+export function bindGateStore(check: Checker, options: BindingOptions, defaultName: string): GateBinding {
   const clock = clockOf(check, options.clock ?? options.store?.clock)
-  const store = options.store ?? defaultStore(clock)
+  const store = options.store ?? new MemoryTables(clock)
   if (typeof store.run !== 'function') {
     check.fail('store', store, 'made by memoryStore(), redisStore(), createStore() or the like')
   }
@@ -44,12 +53,12 @@ export function bindStore(check: Checker, options: BindingOptions, defaultName: 
   return { name, storedName, store, clock }
 }
 
-const claims = new WeakMap<Store, Map<string, () => unknown>>()
+const claims = new WeakMap<object, Map<string, () => unknown>>()
 
 /** Gates of one name and kind on one store keep one count, which a shorter window would wipe for a longer. */
 export function claimName(
   check: Checker,
-  { store, name, storedName }: StoreBinding,
+  { store, name, storedName }: GateBinding,
   kind: string,
   option: string,
   window: () => unknown,

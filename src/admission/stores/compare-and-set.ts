@@ -11,6 +11,7 @@
 
 import { sleep, systemClock } from '../core/clock.js'
 import type { ChangeAll, StoreCall, Write } from './driver.js'
+import { IdleCache } from './idle-cache.js'
 import { isOlderKey } from './migration/older-replicas.js'
 
 /** What a key holds, claim included, or '' if nothing. */
@@ -28,6 +29,9 @@ export interface Proposal {
   readonly writes: readonly (Write<string> | undefined)[]
   readonly fromMs: number
   readonly untilMs: number
+  /** When the update began, and how long to claim its keys for if this loses. For a database that keeps claims itself. */
+  readonly sinceMs: number
+  readonly claimMs: number
 }
 
 /**
@@ -46,7 +50,9 @@ export const MARK_LENGTH = 1 + 2 * DIGITS
 export interface Registers {
   /** The database's time, erring on the early side, or -Infinity until it has answered once. */
   nowMs(): number
-  read(claim?: Claim): Promise<Text[]>
+  read(): Promise<Text[]>
+  /** Claims and reads. Left out by a database that keeps claims itself. */
+  claim?(claim: Claim): Promise<Text[]>
   write(proposal: Proposal): Promise<Text[] | 'written'>
 }
 
@@ -57,19 +63,18 @@ interface Seen {
 }
 
 const NOTHING: Seen = { text: '' }
-/** In each of two generations. It is some 10,000 rates. */
-const MOST_CHARACTERS = 2_000_000
-/** A key never seen is guessed to be new. With more of them, a wrong guess is likelier and costs more than a read. */
+const REMEMBER_MS = 30_000
+/** For more keys a wrong guess costs more than a read, so it is made only if the last such guess was right. */
 const MOST_GUESSES = 8
 /** How far the estimate of the time may be off. Our clock can stand still while a serverless host freezes us. */
 const SLACK_MS = { ahead: 10, behind: 1000 }
-const LOSSES_BEFORE_CLAIM = 2
+const TRIES_BEFORE_CLAIM = 2
 const CLAIM_MS = { least: 10, most: 500 }
 
 const isWrite = (write: Write<string> | undefined): boolean => write?.value !== undefined
 const digits = (ms: number): string => `${Math.floor(ms)}`.padStart(DIGITS, '0')
-const valueIn = (text: Text): string | undefined =>
-  (text[0] === '!' ? text.slice(MARK_LENGTH) : text) || undefined
+const valueIn = ({ text, isVacant }: Expected): string | undefined =>
+  isVacant ? undefined : text[0] === '!' ? text.slice(MARK_LENGTH) : text
 
 function hasOlderClaim(text: Text, sinceMs: number, nowMs: number): boolean {
   if (text[0] !== '!') return false
@@ -77,9 +82,8 @@ function hasOlderClaim(text: Text, sinceMs: number, nowMs: number): boolean {
 }
 
 export class CompareAndSet {
-  #recent = new Map<string, Seen>()
-  #older = new Map<string, Seen>()
-  #characters = 0
+  readonly #seen = new IdleCache<Seen>(REMEMBER_MS, ({ text }) => text.length)
+  #guessesWell = true
 
   async updateAll<Result>(
     registers: Registers,
@@ -87,13 +91,14 @@ export class CompareAndSet {
     change: ChangeAll<string, Result>,
     call: Pick<StoreCall, 'abandoned' | 'remainingMs' | 'restart'>,
   ): Promise<Result> {
-    const guess = registers.nowMs() > -Infinity ? this.#guess(keys) : undefined
-    let seen = guess ?? this.#learn(keys, await registers.read())
+    // A key never seen is guessed to be new.
+    const guess = keys.map((key) => this.#seen.get(key) ?? NOTHING)
+    const mayGuess = registers.nowMs() > -Infinity && (keys.length <= MOST_GUESSES || this.#guessesWell)
+    let seen = mayGuess ? guess : this.#learn(keys, guess, await registers.read())
     const sinceMs = registers.nowMs()
-    let losses = 0
     let roundTripMs = 0
-    while (!call.abandoned) {
-      const isGuess = seen === guess
+    for (let tries = Number(!mayGuess); !call.abandoned; tries++) {
+      const isGuess = tries === 0
       // The database is answering, so a lost race is no outage.
       if (!isGuess) call.restart()
       const nowMs = registers.nowMs()
@@ -101,51 +106,47 @@ export class CompareAndSet {
         text,
         isVacant: !text || expiresAtMs <= nowMs,
       }))
-      const values = expected.map(({ text, isVacant }) => (isVacant ? undefined : valueIn(text)))
-      const { result, writes } = change(values, nowMs)
+      const { result, writes } = change(expected.map(valueIn), nowMs)
       const wanted = keys.filter((_, index) => isWrite(writes[index]))
       if (!wanted.length && !isGuess) return result
 
-      const claim = (): Promise<Text[]> => {
-        const forMs = Math.min(CLAIM_MS.least + 3 * roundTripMs, CLAIM_MS.most)
-        return registers.read({
-          mark: `!${digits(sinceMs)}${digits(registers.nowMs() + forMs)}`,
-          keys: wanted.filter((key) => !isOlderKey(key)),
-        })
-      }
-      let texts: Text[]
-      if (!wanted.length) {
-        texts = await registers.read()
-      } else if (
-        seen.some(({ text }, index) => isWrite(writes[index]) && hasOlderClaim(text, sinceMs, nowMs))
-      ) {
-        await sleep(systemClock, Math.random() * roundTripMs)
-        texts = await claim()
-      } else {
+      const mustYield = seen.some(
+        ({ text }, index) => isWrite(writes[index]) && hasOlderClaim(text, sinceMs, nowMs),
+      )
+      const isStarved = wanted.length > 0 && (mustYield || tries >= TRIES_BEFORE_CLAIM)
+      const claimMs = isStarved ? Math.min(CLAIM_MS.least + 3 * roundTripMs, CLAIM_MS.most) : 0
+      let texts: Text[] | 'written' | undefined
+      if (mustYield) await sleep(systemClock, Math.random() * roundTripMs)
+      else if (wanted.length) {
         const sentAt = systemClock.now()
+        const fromMs = nowMs - SLACK_MS.ahead
         const untilMs = nowMs + Math.min(call.remainingMs, isGuess ? SLACK_MS.behind : Infinity)
-        const answer = await registers.write({ expected, writes, fromMs: nowMs - SLACK_MS.ahead, untilMs })
-        if (answer === 'written') {
-          this.#wrote(keys, writes)
-          return result
-        }
+        texts = await registers.write({ expected, writes, fromMs, untilMs, sinceMs, claimMs })
         roundTripMs = systemClock.now() - sentAt
-        if (!isGuess) losses++
-        texts = losses >= LOSSES_BEFORE_CLAIM && !call.abandoned ? await claim() : answer
       }
-      seen = this.#learn(keys, texts)
+      if (texts === 'written') {
+        this.#wrote(keys, writes)
+        return result
+      }
+      if (claimMs && registers.claim && !call.abandoned) {
+        const mark = `!${digits(sinceMs)}${digits(registers.nowMs() + claimMs)}`
+        texts = await registers.claim({ mark, keys: wanted.filter((key) => !isOlderKey(key)) })
+      }
+      seen = this.#learn(keys, guess, texts ?? (await registers.read()))
     }
     throw new Error('the update timed out before it was written')
   }
 
-  #guess(keys: readonly string[]): Seen[] | undefined {
-    const seen = keys.map((key) => this.#recent.get(key) ?? this.#older.get(key))
-    if (seen.filter((known) => !known).length > MOST_GUESSES) return undefined
-    return seen.map((known) => known ?? NOTHING)
+  #learn(keys: readonly string[], guess: Seen[], texts: Text[]): Seen[] {
+    if (keys.length > MOST_GUESSES)
+      this.#guessesWell = guess.every(({ text }, index) => text === texts[index])
+    return keys.map((key, index) => this.#remember(key, { text: texts[index] as Text }))
   }
 
-  #learn(keys: readonly string[], texts: readonly Text[]): Seen[] {
-    return keys.map((key, index) => this.#remember(key, { text: texts[index] as Text }))
+  #remember(key: string, seen: Seen): Seen {
+    if (seen.text) this.#seen.set(key, seen)
+    else this.#seen.delete(key)
+    return seen
   }
 
   #wrote(keys: readonly string[], writes: Proposal['writes']): void {
@@ -153,17 +154,5 @@ export class CompareAndSet {
       const { value, expiresAtMs } = writes[index] ?? {}
       if (value !== undefined) this.#remember(key, { text: value ?? '', expiresAtMs })
     }
-  }
-
-  #remember(key: string, seen: Seen): Seen {
-    const before = this.#recent.get(key)
-    this.#characters += seen.text.length + (before ? -before.text.length : key.length)
-    this.#recent.set(key, seen)
-    if (this.#characters > MOST_CHARACTERS) {
-      this.#older = this.#recent
-      this.#recent = new Map()
-      this.#characters = 0
-    }
-    return seen
   }
 }

@@ -3,9 +3,8 @@
 import { type Clock, clockOf } from '../core/clock.js'
 import { checker } from '../core/options.js'
 import type { StoreDriver } from './driver.js'
-import { Failover } from './failover/failover.js'
 import { Fallback } from './failover/fallback.js'
-import { reporter, type StoreStatus } from './failover/outages.js'
+import { Outages, type StoreStatus } from './failover/outages.js'
 import type { OnFailure } from './operation.js'
 import { SharedStore } from './shared-store.js'
 import type { Store } from './store.js'
@@ -42,15 +41,29 @@ export const FAILOVER_OPTIONS = ['timeoutMs', 'onFailure', 'onStatus', 'clock'] 
  * })
  */
 export function createStore(driver: StoreDriver, options: FailoverOptions = {}): Store {
-  const owner = driver?.name ?? 'createStore'
-  const check = checker(owner)
+  const check = checker(driver?.name ?? 'createStore')
   if (typeof driver?.update !== 'function') check.fail('update', driver?.update, 'a function (key, change)')
   check.known(options, FAILOVER_OPTIONS)
   const { onFailure } = options
   const clock = clockOf(check, options.clock)
   const timeoutMs = check.duration('timeoutMs', options.timeoutMs ?? 250)
   if (onFailure !== undefined) check.oneOf('onFailure', onFailure, FAILURE_MODES)
-  const report = reporter(owner, check.callback('onStatus', options.onStatus))
-  const failover = new Failover(driver, clock, timeoutMs, report)
-  return new SharedStore(driver, clock, failover, new Fallback(clock, onFailure))
+  const outages = new Outages(driver, clock, timeoutMs, check.callback('onStatus', options.onStatus))
+  return new SharedStore(driver, clock, outages, new Fallback(clock, onFailure))
+}
+
+/** A driver's `update` and `updateAll`, made of the second. */
+export function withUpdate(updateAll: NonNullable<StoreDriver['updateAll']>): StoreDriver {
+  return {
+    updateAll,
+    update: (key, change, call) =>
+      updateAll(
+        [key],
+        ([value], nowMs) => {
+          const { result, ...write } = change(value, nowMs)
+          return { result, writes: [write] }
+        },
+        call,
+      ),
+  }
 }

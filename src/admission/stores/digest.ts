@@ -1,16 +1,19 @@
 // A caller's key as a shared store keeps it: `v2.` and its `hashKey`, so the text never leaves the process.
 
 import { hashKey, LONGEST_KEY, storedKey } from '../core/keys.js'
+import { IdleCache } from './idle-cache.js'
 
 export const MARK = 'v2.'
 
 /** Matching every digit would cost a twentieth of a decision. */
 const MARKED = /^v2\.[\da-f]{8}/
 const LONE_SURROGATE = /\p{Surrogate}/u
-const MOST_REMEMBERED = 20_000
 
-/** Hashing a key costs more than all the rest of a decision. */
-const remembered = new Map<string, string>()
+/** A key that was cut from a header would keep the whole header alive. */
+const copyOf = (key: string): string => key.split('').join('')
+
+/** Hashing a key costs more than all the rest of a decision. Where timers run, an idle key's text is gone in 10 s. */
+const remembered = new IdleCache<string>(5000, (digest) => digest.length, copyOf)
 
 export function digestOf(gate: string, key: string | undefined = ''): string {
   const known = remembered.get(key)
@@ -20,9 +23,7 @@ export function digestOf(gate: string, key: string | undefined = ''): string {
   // from that of a key which is that JSON.
   const hash = LONE_SURROGATE.test(key) ? [...hashKey(JSON.stringify(key))].reverse().join('') : hashKey(key)
   const digest = MARK + hash
-  if (remembered.size >= MOST_REMEMBERED) remembered.clear()
-  // A copy, since a key that was cut from a header would keep the whole header alive.
-  if (key.length <= LONGEST_KEY) remembered.set(` ${key}`.slice(1), digest)
+  if (key.length <= LONGEST_KEY) remembered.set(key, digest)
   return digest
 }
 

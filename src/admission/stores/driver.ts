@@ -40,6 +40,9 @@ export interface StoreCall {
   restart(): void
 }
 
+/** Where a call goes. */
+export type Place = Pick<StoreCall, 'name' | 'key'>
+
 /** One key's budget under one policy. The key is a digest, or an older release's text of at most 128 characters. */
 export interface BudgetKey {
   readonly policy: Policy
@@ -130,6 +133,11 @@ export interface StoreDriver {
    * outages, so that one dead node does not switch off the limits kept on the others.
    */
   partitionOf?(name: string, key: string | undefined): string
+  /**
+   * On Workers, keeps the present request going until the work has ended. With it, requests share calls to `update`,
+   * and a slot that is released during an outage is sent again in the background.
+   */
+  waitUntil?(work: Promise<unknown>): void
   /** Begins the store's warnings and errors. */
   readonly name?: string | undefined
 }

@@ -2,13 +2,19 @@
 // Their keys are already as the store keeps them. Whatever the driver throws is passed on.
 
 import type { Clock } from '../core/clock.js'
-import { answerOf } from './answers.js'
 import { type LeaseDriver, type StoreCall, type StoreDriver, StoreError } from './driver.js'
-import type { Charge, Held, LeaseOperation, Operation } from './operation.js'
-import type { Updated } from './store.js'
-import { checking, unmade } from './together.js'
-import { Draft } from './updates/batch.js'
+import { callFor } from './joint-call.js'
+import {
+  answerOf,
+  type Charge,
+  type Held,
+  type LeaseOperation,
+  type Operation,
+  type Updated,
+} from './operation.js'
+import { checking, isNo, unmade, verdictsOn } from './together.js'
 import { budgetPlan } from './updates/budgets.js'
+import { Draft, placesOf } from './updates/draft.js'
 import { leasePlan } from './updates/leases.js'
 import { type Plan, updatePlan } from './updates/plan.js'
 import { MOST_KEYS, Updater } from './updates/updater.js'
@@ -31,15 +37,19 @@ export class Executor {
     this.poolsLeases = driver.leases !== undefined || !this.#spansKeys
   }
 
-  run(operation: Operation, call: StoreCall): Promise<Made> {
-    const native = this.#native(operation, call)
-    if (native) return native.then((result) => answerOf(operation, result))
+  /** Makes all or none. Resolves to undefined, with none made, if it turns out that one step cannot. */
+  run(operations: readonly Operation[], given: StoreCall): Promise<Made[] | undefined> {
+    const first = operations[0] as Operation
+    const call = callFor(first, given)
+    if (operations.length > 1) return this.#together(operations, call)
+    const native = this.#native(first, call)
+    if (native) return native.then((result) => [answerOf(first, result)])
     return this.#updater
-      .run(this.#plan(operation), call)
-      .then(({ result, refused }) => answerOf(operation, result, refused))
+      .run(this.#plan(first), call)
+      .then(({ result, refused }) => [answerOf(first, result, refused)])
   }
 
-  /** Whether `runAll` may be able to make these in one step. */
+  /** Whether `run` may be able to make these in one step. */
   canJoin(operations: readonly Operation[]): boolean {
     const { budgets, leases } = this.driver
     const charges = operations.filter(({ type }) => type === 'charge')
@@ -49,17 +59,15 @@ export class Executor {
     return budgets.decideAll !== undefined && distinct.size === operations.length
   }
 
-  /** Makes all or none. Resolves to undefined, with none made, if it turns out that one step cannot. */
-  async runAll(operations: readonly Operation[], call: StoreCall): Promise<Made[] | undefined> {
+  async #together(operations: readonly Operation[], call: StoreCall): Promise<Made[] | undefined> {
     const { budgets } = this.driver
     if (budgets && operations[0]?.type === 'charge') {
       const verdicts = await budgets.decideAll?.(operations as Charge[], call)
-      const answers = verdicts?.map((verdict, index) => answerOf(operations[index] as Charge, verdict))
-      return answers?.some(({ refused }) => refused) ? answers.map(unmade) : answers
+      return verdicts && verdictsOn(operations, verdicts)
     }
     const plans = operations.map((operation) => this.#plan(operation))
-    const keys = [...new Set(plans.flatMap((plan) => plan.keys))]
-    if (keys.length > MOST_KEYS) return undefined
+    const places = placesOf(plans)
+    if (places.size > MOST_KEYS) return undefined
 
     const answersIn = (draft: Draft, plans: Plan[]): Made[] =>
       plans.map((plan, index) => {
@@ -67,16 +75,16 @@ export class Executor {
         return answerOf(operations[index] as Operation, result, refused)
       })
     const change: Plan['change'] = (stored, nowMs) => {
-      const draft = new Draft(keys, stored, nowMs)
+      const draft = new Draft(places, [...stored], nowMs)
       const made = answersIn(draft, plans)
-      if (!made.some(({ refused }) => refused)) return { result: made, writes: draft.writes }
+      if (!made.some(isNo)) return { result: made, writes: draft.writes }
       const checks = operations.map((operation) => this.#plan(checking(operation)))
-      const checked = answersIn(new Draft(keys, stored, nowMs), checks)
+      const checked = answersIn(new Draft(places, [...stored], nowMs), checks)
       // Two charges on one budget may each fit alone.
       const answers = made.map((answer, index) => (answer.refused ? answer : (checked[index] as Made)))
       return { result: answers.map(unmade), writes: [] }
     }
-    return (await this.#updater.run({ keys, change }, call)).result as Made[]
+    return (await this.#updater.run({ keys: [...places.keys()], change }, call)).result as Made[]
   }
 
   #plan(operation: Operation): Plan {

@@ -7,6 +7,27 @@ import type { Lease, LeaseAnswer, Pool, Write } from './driver.js'
 
 export type OnFailure = 'local' | 'open' | 'closed'
 
+export interface Updated<Result> {
+  readonly ok: true
+  readonly result: Result
+  /** The store is unavailable, and the change was made in this process's memory instead. */
+  readonly local: boolean
+  /** @internal An operation of its batch was refused, so this one changed nothing. */
+  readonly checkOnly?: true
+  /** @internal Its result is a no. */
+  readonly refused?: true
+  /** @internal It was reused, and is this old. */
+  readonly ageMs?: number
+}
+
+export type NotUpdated =
+  /** The store is unavailable, and `onFailure` says to admit the caller (`open`) or to refuse (`closed`). */
+  | { readonly ok: false; readonly failure: 'open' | 'closed' /** @internal */; readonly local?: true }
+  /** The key is new, and memory already holds `maxKeys` values of this name and kind. */
+  | { readonly ok: false; readonly failure: 'full'; readonly retryAfterMs: number }
+
+export type StoreAnswer<Result = unknown> = Updated<Result> | NotUpdated
+
 interface Terms {
   /** The gate's stored name. Failures count against it. */
   readonly name: string
@@ -36,6 +57,12 @@ export interface OldData {
   decide(policy: Policy): Promise<Verdict>
 }
 
+/** Lets a shared store repeat its last answer about a value, to an update with the same `tag`. */
+export interface Reuse<Result> {
+  readonly tag: string
+  forMs(answer: StoreAnswer<Result>): number
+}
+
 /** Changes one JSON value. */
 export interface Update<Value = unknown, Result = unknown> extends Terms {
   readonly type: 'update'
@@ -46,6 +73,7 @@ export interface Update<Value = unknown, Result = unknown> extends Terms {
   readonly ownFallback?: boolean | undefined
   /** Hears of a change that the store made after its caller had been answered without it. */
   late?(result: Result): void
+  readonly reuse?: Reuse<Result> | undefined
   /** The longest that the value lasts, if it is known to end. */
   readonly lastsMs?: number | undefined
   /** Asked while old data may exist. Resolves to what to run in place of `change`, if this key has any. */
@@ -81,6 +109,10 @@ export interface LeaseOperation extends Terms {
   readonly lease: Lease
   /** Slots that are held apart from the pool, which `held` adds to its answer. */
   readonly besides?: Held | undefined
+  /** A release that is lost is answered only after it has been sent again, so that `waitUntil` can wait for that. */
+  readonly outlastsOutage?: boolean | undefined
+  /** It repeats a release whose failure has been counted. */
+  readonly isRepeat?: true
 }
 
 /** The slots that all hold, and that one key holds. */
@@ -102,3 +134,10 @@ export interface Results {
 }
 
 export type Operation = Update | BudgetOperation | LeaseOperation
+
+/** Only an update has to say whether its result is a no. */
+export function answerOf({ type }: Operation, result: unknown, refused?: boolean): Updated<unknown> {
+  const isNo =
+    type === 'charge' ? !(result as Verdict).ok : type === 'acquire' ? result !== 'granted' : refused
+  return isNo ? { ok: true, result, local: false, refused: true } : { ok: true, result, local: false }
+}

@@ -41,19 +41,17 @@ export function checkFormat(table: Table, stored: unknown): void {
   )
 }
 
-export type Row = { key: string; value: string | null; expiresAtMs: number | null }
+export type Row = { place: number; key: string; value: string | null; expiresAtMs: number | null }
 
 /** Expiries are rounded up to the second, so that a busy key seldom touches the index on them. */
 export function rowsOf(keys: readonly string[], writes: readonly (Write<string> | undefined)[]): Row[] {
-  return keys.flatMap((key, index) => {
-    const { value, expiresAtMs } = writes[index] ?? {}
-    if (value === undefined) return []
-    return {
-      key,
-      value,
-      expiresAtMs: expiresAtMs === undefined ? null : Math.ceil(expiresAtMs / 1000) * 1000,
-    }
+  const rows: Row[] = []
+  writes.forEach((write, place) => {
+    if (write?.value === undefined) return
+    const expiresAtMs = write.expiresAtMs === undefined ? null : Math.ceil(write.expiresAtMs / 1000) * 1000
+    rows.push({ place, key: keys[place] as string, value: write.value, expiresAtMs })
   })
+  return rows
 }
 
 /** Returns a function that is told of each write, and says whether to sweep with it. */

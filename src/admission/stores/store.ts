@@ -4,7 +4,18 @@
 import type { Clock } from '../core/clock.js'
 import type { Batch, MaybePromise } from '../core/gate.js'
 import type { Change, StoreDriver } from './driver.js'
-import type { BudgetOperation, LeaseOperation, OnFailure, Results, Update } from './operation.js'
+import type {
+  BudgetOperation,
+  LeaseOperation,
+  NotUpdated,
+  OnFailure,
+  Results,
+  StoreAnswer,
+  Update,
+  Updated,
+} from './operation.js'
+
+export type { NotUpdated, StoreAnswer, Updated }
 
 /** Which value `store.update` changes. Each part may be any text. */
 export interface ValueKey {
@@ -15,25 +26,6 @@ export interface ValueKey {
   /** Whose value it is. Leave it out for one value that all callers share. */
   readonly key?: string | undefined
 }
-
-export interface Updated<Result> {
-  readonly ok: true
-  readonly result: Result
-  /** The store is unavailable, and the change was made in this process's memory instead. */
-  readonly local: boolean
-  /** @internal An operation of its batch was refused, so this one changed nothing. */
-  readonly checkOnly?: true
-  /** @internal Its result is a no. */
-  readonly refused?: true
-}
-
-export type NotUpdated =
-  /** The store is unavailable, and `onFailure` says to admit the caller (`open`) or to refuse (`closed`). */
-  | { readonly ok: false; readonly failure: 'open' | 'closed' /** @internal */; readonly local?: true }
-  /** The key is new, and memory already holds `maxKeys` values of this name and kind. */
-  | { readonly ok: false; readonly failure: 'full'; readonly retryAfterMs: number }
-
-export type StoreAnswer<Result = unknown> = Updated<Result> | NotUpdated
 
 export interface UpdateOptions {
   /** With `'reject'`, an update that the store did not make throws, whatever the store's own `onFailure` says. */

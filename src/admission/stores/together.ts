@@ -4,9 +4,16 @@
 // If a race is lost after the check, the layer refunds what was made. Rates with one other gate behind them need no
 // check: they count attempts, and the other is asked only once they have agreed.
 
+import type { Verdict } from '../algorithms/decide.js'
 import type { MaybePromise } from '../core/gate.js'
-import type { Charge, LeaseOperation, Operation } from './operation.js'
-import type { StoreAnswer } from './store.js'
+import {
+  answerOf,
+  type Charge,
+  type LeaseOperation,
+  type Operation,
+  type StoreAnswer,
+  type Updated,
+} from './operation.js'
 
 export interface Runner {
   one(operation: Operation): MaybePromise<StoreAnswer>
@@ -19,6 +26,12 @@ export const isNo = (answer: StoreAnswer): boolean =>
 
 export function unmade<A extends StoreAnswer>(answer: A): A {
   return answer.ok ? { ...answer, checkOnly: true } : answer
+}
+
+/** The answers to charges that were decided in one step. */
+export function verdictsOn(charges: readonly Operation[], verdicts: Verdict[]): Updated<unknown>[] {
+  const answers = verdicts.map((verdict, index) => answerOf(charges[index] as Charge, verdict))
+  return answers.some(isNo) ? answers.map(unmade) : answers
 }
 
 /** The operation that gives the same yes or no, and changes nothing. */

@@ -28,6 +28,7 @@ class Simulation {
 
   constructor(seed, hasExpiries) {
     this.hasExpiries = hasExpiries
+    this.guesses = seed % 4 < 2
     const random = seeded(seed)
     this.random = random
     this.world = new World(random, START)
@@ -68,13 +69,24 @@ class Simulation {
   }
 
   start() {
-    const replica = new Replica(this.world, this.onFailure)
+    const replica = new Replica(this.world, this.onFailure, this.guesses)
     return Object.assign(replica, { gate: this.gateOn(replica.store) })
   }
 
-  admit(replica) {
+  /** One call or, now and then, a burst whose writes overlap with each other and with the end of an earlier call. */
+  admitSome(replica) {
+    const key = this.pick(KEYS)
+    const earlier = this.running.find((call) => call.key === key && call.replica === replica)
+    this.admit(replica, key)
+    if (this.random(4) > 0) return
+    this.admit(replica, key)
+    if (earlier) this.work(earlier)
+    this.admit(replica, key)
+  }
+
+  admit(replica, key) {
     const { world, random } = this
-    const [key, units] = [this.pick(KEYS), 1 + random(100)]
+    const units = 1 + random(100)
     const kind = this.pick(['cost', 'cost', 'reserve', 'reserve', 'at once'])
     const atOnce = kind === 'at once' ? units : 0
     const call = {
@@ -183,7 +195,7 @@ class Simulation {
     } else if (dice < 56 && call?.replica.isRunning) this.work(call)
     else if (!replica.isRunning) return
     else if (dice < 70) this.change(replica.gate, `change ${random(9)}`).catch(() => {})
-    else this.admit(replica)
+    else this.admitSome(replica)
     if (random(2)) await this.world.clock.advance(random(this.pick([5, 5, 400])))
   }
 

@@ -55,8 +55,12 @@ export class Replica {
   /** While it is frozen, what it will hear when it thaws. */
   #frozen = undefined
 
-  constructor(world, onFailure) {
+  /** What it last wrote to each row, if it starts from that and not from a read, as the built-in stores do. */
+  #lastSeen = undefined
+
+  constructor(world, onFailure, guesses) {
     this.world = world
+    if (guesses) this.#lastSeen = new Map()
     const clock = {
       now: world.clock.now,
       wall: () => world.wall() + this.skewMs,
@@ -107,9 +111,12 @@ export class Replica {
   async #update(key, change) {
     const { world } = this
     const { random, clock } = world
-    for (;;) {
-      const [old, nowMs] = await this.#ask(random(4), () => [world.read(key), world.wall()])
+    for (let isGuess = !!this.#lastSeen; ; isGuess = false) {
+      const [old, nowMs] = isGuess
+        ? [this.#lastSeen.get(key), world.wall()]
+        : await this.#ask(random(4), () => [world.read(key), world.wall()])
       const write = change(old, nowMs)
+      if (write.value === undefined && isGuess) continue
       if (write.value === undefined) return write.result
       const compareAndSet = () => world.read(key) === old && !!world.rows.set(key, write)
       const fault = random(100) < world.faultsPer100 && FAULTS[random(FAULTS.length)]
@@ -121,9 +128,11 @@ export class Replica {
       if (fault === 'reply lost') throw new Error(fault)
       if (fault === 'late reply') await this.#ask(TIMEOUT_MS + random(3000), () => {})
       if (fault === 'repeated' && isSaved) clock.after(random(3000), compareAndSet)
-      if (isSaved) return write.result
+      if (!isSaved) continue
+      this.#lastSeen?.set(key, write.value)
+      return write.result
     }
   }
 }
 
-const FAULTS = ['request lost', 'reply lost', 'late write', 'late reply', 'repeated']
+export const FAULTS = ['request lost', 'reply lost', 'late write', 'late reply', 'repeated']

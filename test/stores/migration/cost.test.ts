@@ -95,8 +95,10 @@ test("a caller who gives another's digest as a key does not reach that one's dat
 test('a Worker that imports only rateLimit has no code for shared stores or old data', async () => {
   const stdin = { contents: "export { rateLimit } from './src/index.ts'", resolveDir: process.cwd() }
   const files = (await bundle(undefined, { stdin })).match(/(?<=^\/\/ src\/admission\/stores\/).*/gm)
-  expect(files).toContain('memory/memory-store.ts')
+  expect(files).toContain('memory/memory-tables.ts')
   expect(
-    files.filter((file) => /migration|failover|updates|shared|executor|batcher|digest/.test(file)),
+    files.filter((file) =>
+      /migration|failover|updates|shared|executor|batcher|digest|leases|cache/.test(file),
+    ),
   ).toEqual([])
 })

@@ -7,6 +7,7 @@ import postgres4 from 'postgres'
 import postgres3 from 'postgres3'
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
 import { eventually } from '../../support/eventually.js'
+import { startPgBouncer } from '../../support/pgbouncer.js'
 import { startPostgres } from '../../support/postgres.js'
 import { lacks } from '../../support/programs.js'
 
@@ -127,6 +128,71 @@ describe.skipIf(lacks('postgres'))('the Postgres store beside the app', () => {
       expect(errors).toEqual([expect.stringContaining('target_session_attrs')])
     })
   })
+
+  test("a lone caller's write is prepared", async () => {
+    const pool = server.connect({ max: 1 })
+    const gate = api(postgresStore(pool, { table: 'prepared', ...EXACT }), 9)
+    for (let call = 0; call < 12; call++) expect((await gate.enter()).ok).toBe(call < 9)
+    expect(
+      (await pool.query("SELECT FROM pg_prepared_statements WHERE name LIKE 'spillway%'")).rowCount,
+    ).toBe(1)
+  })
+
+  test.skipIf(lacks('pgbouncer'))(
+    'a pooler that mixes prepared statements up is no outage, and each call counts once',
+    async () => {
+      const bouncer = await startPgBouncer(server)
+      onTestFinished(bouncer.close)
+      const gates = await times(3, () =>
+        api(
+          postgresStore(server.connect({ port: bouncer.port }), {
+            table: 'pooled',
+            ...EXACT,
+          }),
+          30,
+        ),
+      )
+      for (let left = 29; left >= 0; left--)
+        expect((await gates[left % 3].enter()).budget?.remaining).toBe(left)
+      expect(gates.map((gate) => gate.stats().storeFailures)).toEqual([0, 0, 0])
+    },
+  )
+
+  test('racing writes are no outage where transactions are serializable by default', async () => {
+    const options = '-c default_transaction_isolation=serializable'
+    const admitted = await times(4, async () => {
+      const gate = api(postgresStore(server.connect({ options }), { table: 'strict', ...EXACT }), 400)
+      let count = 0
+      for (let call = 0; call < 100; call++) if ((await gate.enter()).ok) count++
+      return count
+    })
+    expect(admitted).toEqual([100, 100, 100, 100])
+  })
+
+  test.each([
+    ['table', 'LOCK locked_table'],
+    ['row', 'SELECT FROM locked_row FOR UPDATE'],
+  ])(
+    "a locked %s takes at most one of the app's connections, and nothing is charged later",
+    async (what, lock) => {
+      const table = `locked_${what}`
+      const pool = server.connect({ application_name: table })
+      const patient = api(postgresStore(admin, { table, ...EXACT }), 9)
+      const gate = api(postgresStore(pool, { table, onFailure: 'closed', timeoutMs: 200, onStatus() {} }), 9)
+      await patient.peek()
+      await eventually(async () => (await gate.enter()).ok).toBe(true)
+      const { remaining } = await patient.peek()
+      const locker = await admin.connect()
+      await locker.query(`BEGIN; ${lock}`)
+      for (let call = 0; call < 3; call++, await sleep(510)) expect((await gate.enter()).ok).toBe(false)
+      const waiting = `SELECT pid FROM pg_stat_activity WHERE application_name = '${table}' AND state = 'active'`
+      expect((await column(waiting)).length).toBeLessThanOrEqual(1)
+      await locker.query('COMMIT')
+      locker.release()
+      await eventually(() => column(waiting)).toEqual([])
+      expect((await patient.peek()).remaining).toBe(remaining)
+    },
+  )
 
   test('pg leaves a connection that has become read-only', async () => {
     const pool = server.connect({ max: 1 })

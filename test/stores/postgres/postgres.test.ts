@@ -81,7 +81,7 @@ describe.skipIf(lacks('postgres'))('the Postgres store', () => {
     let borrowed = 0
     pool.on('acquire', () => borrowed++)
     await times(640, (key) => gate.enter({ key: `${key}` }))
-    expect([borrowed, pool.totalCount]).toEqual([20, 1])
+    expect([borrowed, pool.totalCount]).toEqual([10, 1])
     const versions = () => one(`SELECT sum(xmin::text::bigint + xmax::text::bigint) FROM ${table}`)
     const before = await versions()
     expect((await times(640, (key) => gate.enter({ key: `${key}` }))).some(({ ok }) => ok)).toBe(false)

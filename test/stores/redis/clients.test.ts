@@ -9,7 +9,7 @@ import { createClient, createClientPool, RESP_TYPES } from 'redis'
 import { createClient as createClient4 } from 'redis4'
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest'
 import { systemClock } from '../../../src/admission/core/clock.js'
-import { CACHE_MS, MOST_CACHED, RefusalCache } from '../../../src/admission/stores/redis/refusal-cache.js'
+import { RefusalCache } from '../../../src/admission/stores/redis/refusal-cache.js'
 import { lacks } from '../../support/programs.js'
 import { scriptCalls, startRedis } from '../../support/redis.js'
 import { ALGORITHMS, START_MS } from '../contract.js'
@@ -35,18 +35,16 @@ test('a node-redis client that was never connected is named as the cause', async
   expect(reports[0].error.message).toContain('connect() was never called')
 })
 
-test('no more refusals are cached than the bound, and old ones make room', async () => {
+test('a flood of refused keys pushes the oldest refusals out of the cache', () => {
   const clock = manualClock()
   const refusals = new RefusalCache(clock)
   const policy = { name: 'api', algorithm: 'gcra', limit: 1, burst: 1, windowMs: HOUR }
-  const refuse = (key) => {
-    refusals.set({ policy, key, cost: 1 }, { numbers: [0, 1e9, 0, 1e9], localAt: clock.now() }, 1)
-    return refusals.get([{ policy, key, cost: 1 }]) !== undefined
-  }
-  const kept = Array.from({ length: MOST_CACHED + 50 }, (_, i) => refuse(`${i}`)).filter(Boolean)
-  expect(kept).toHaveLength(MOST_CACHED)
-  await clock.advance(CACHE_MS)
-  expect(refuse('later')).toBe(true)
+  const charges = Array.from({ length: 30_000 }, (_, key) => ({ policy, key: `${key}`, cost: 1 }))
+  for (const charge of charges) refusals.set(charge, { numbers: [0, 1e9, 0, 1e9], localAt: clock.now() }, 1)
+  expect([refusals.get(charges.slice(0, 1)), refusals.get(charges.slice(-1))?.[0].ok]).toEqual([
+    undefined,
+    false,
+  ])
 })
 
 describe.skipIf(lacks('redis-server'))('on one Redis', () => {

@@ -3,7 +3,7 @@
 import fc from 'fast-check'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { decide, reset, settle } from '../../../src/admission/algorithms/decide.js'
-import { calendar, localTime } from '../../../src/admission/quota/calendar.js'
+import { Calendar } from '../../../src/admission/quota/calendar.js'
 import { MemoryLeases } from '../../../src/admission/stores/memory/memory-leases.js'
 import { redisStore } from '../../../src/redis.js'
 import { lacks } from '../../support/programs.js'
@@ -38,7 +38,11 @@ const move = fc.record({
 })
 
 const edges = Object.fromEntries(
-  ['hour', 'day', 'month'].map((period) => [period, calendar(period, localTime('Europe/Berlin'))(START_MS)]),
+  ['hour', 'day', 'month'].map((period) => {
+    const calendar = new Calendar(period, 'Europe/Berlin')
+    const [fromMs, toMs] = calendar.periodAround(START_MS)
+    return [period, [calendar.periodAround(fromMs - 1)[0], fromMs, ...calendar.periodAround(toMs)]]
+  }),
 )
 
 function policyOf(name, algorithm, { limit, burst, windowMs, period }) {

@@ -1,8 +1,8 @@
-// The object's side of `update`: a read, and a write if the value is unchanged. See compare-and-set.ts.
+// The object's side of `update`: a read, and a write if the value is unchanged. See ../compare-and-set.ts.
 // Claims are only in memory, since losing one costs nothing but fairness.
 
-import type { ConditionalWrite, Snapshot } from './compare-and-set.js'
 import type { Tables } from './tables.js'
+import type { ConditionalWrite, Snapshot } from './wire.js'
 
 /** Where a budget's row names its algorithm. */
 const KIND = 'value'
@@ -23,11 +23,12 @@ export class Values {
   }
 
   write(key: string, write: ConditionalWrite, nowMs: number): Snapshot | 'written' {
-    const { expected, next, sinceMs, claimMs } = write
+    const { expected, isVacant, fromMs = nowMs, next, sinceMs, claimMs } = write
     const current = this.read(key, nowMs)
     if (this.mustWait(key, write, nowMs)) return current
     this.#claims.delete(key)
-    if (!next || current.value !== expected) {
+    const isAsExpected = current.value === expected || (isVacant && current.value === undefined)
+    if (!next || !isAsExpected || nowMs < fromMs) {
       if (claimMs > 0) this.#claims.set(key, { sinceMs, untilMs: nowMs + claimMs })
       return current
     }

@@ -5,7 +5,6 @@
 import type { Receipt } from '../../algorithms/algorithm.js'
 import type { Verdict } from '../../algorithms/decide.js'
 import type { BudgetKey, Charge, Lease, LeaseAnswer, Pool } from '../driver.js'
-import type { ConditionalWrite, Snapshot } from './compare-and-set.js'
 
 export const COMMAND_URL = 'https://spillway.invalid/v1'
 
@@ -16,6 +15,26 @@ export const TOO_LATE = 408
 export interface SentPool extends Omit<Pool, 'max' | 'maxPerKey'> {
   readonly max: number | null
   readonly maxPerKey: number | null
+}
+
+export interface Snapshot {
+  readonly value?: string | undefined
+  /** The object's time. */
+  readonly nowMs: number
+}
+
+export interface ConditionalWrite {
+  readonly expected?: string | undefined
+  /** The key may as well hold nothing. An object of 0.2 ignores this and `fromMs`. */
+  readonly isVacant?: boolean
+  /** The write is not made before this time. */
+  readonly fromMs?: number
+  /** Without a value it deletes. Only a Worker of 0.2 leaves it out, to give up its claim. */
+  readonly next?: { readonly value?: string | undefined; readonly expiresAtMs?: number | undefined }
+  /** When the update began, by the object's clock. A write gives way to a live claim that is older. */
+  readonly sinceMs: number
+  /** If it loses, how long to claim the key for. */
+  readonly claimMs: number
 }
 
 export type Command =

@@ -8,16 +8,16 @@
 // The calls are linked from oldest to newest, and one timer watches the oldest.
 
 import type { Clock } from '../../core/clock.js'
-import { type StoreCall, StoreError } from '../driver.js'
+import { type Place, type StoreCall, StoreError } from '../driver.js'
 
-const MOST_TIMEOUTS = 20
+export const MOST_TIMEOUTS = 20
 
 export class TimedCall implements StoreCall {
   abandoned = false
   older: TimedCall | undefined
   newer: TimedCall | undefined
   readonly lastDeadline: number
-  #startedAt: number
+  startedAt: number
 
   constructor(
     readonly deadlines: Deadlines,
@@ -26,13 +26,13 @@ export class TimedCall implements StoreCall {
     readonly probing: boolean,
     readonly fail: (error: unknown) => void,
   ) {
-    this.#startedAt = deadlines.clock.now()
-    this.lastDeadline = this.#startedAt + MOST_TIMEOUTS * deadlines.timeoutMs
+    this.startedAt = deadlines.clock.now()
+    this.lastDeadline = this.startedAt + MOST_TIMEOUTS * deadlines.timeoutMs
   }
 
   get deadline(): number {
     const { movedAt, timeoutMs } = this.deadlines
-    return Math.min(Math.max(this.#startedAt, movedAt) + timeoutMs, this.lastDeadline)
+    return Math.min(Math.max(this.startedAt, movedAt) + timeoutMs, this.lastDeadline)
   }
 
   get remainingMs(): number {
@@ -40,8 +40,8 @@ export class TimedCall implements StoreCall {
   }
 
   restart(): void {
-    this.#startedAt = this.deadlines.clock.now()
-    if (this.newer && this.#startedAt < this.lastDeadline) this.deadlines.requeue(this)
+    this.startedAt = this.deadlines.clock.now()
+    if (this.newer && this.startedAt < this.lastDeadline) this.deadlines.requeue(this)
   }
 }
 
@@ -57,7 +57,14 @@ export class Deadlines {
     readonly timeoutMs: number,
   ) {}
 
-  watch(call: TimedCall): void {
+  /** `fail` is called once, if the call is abandoned. */
+  start({ name, key }: Place, probing: boolean, fail: (error: unknown) => void): TimedCall {
+    const call = new TimedCall(this, name, key, probing, fail)
+    this.#watch(call)
+    return call
+  }
+
+  #watch(call: TimedCall): void {
     call.older = this.#newest
     if (call.older) call.older.newer = call
     else this.#oldest = call
@@ -75,7 +82,7 @@ export class Deadlines {
 
   /** A call that takes several trips queues for each behind the others. */
   requeue(call: TimedCall): void {
-    if (this.answered(call)) this.watch(call)
+    if (this.answered(call)) this.#watch(call)
   }
 
   abandon(call: TimedCall, error: unknown): void {

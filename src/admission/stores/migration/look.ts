@@ -5,7 +5,6 @@ import { digestOf } from '../digest.js'
 import { type StoreCall, StoreError } from '../driver.js'
 import type { Executor } from '../executor.js'
 import type { Operation, Step } from '../operation.js'
-import { callFor } from '../shared-call.js'
 
 export class Look {
   constructor(
@@ -17,9 +16,9 @@ export class Look {
   ) {}
 
   async run<Result>(operation: Operation): Promise<Result> {
-    const { result } = await this.executor.run(operation, callFor(operation, this.call))
+    const answers = await this.executor.run([operation], this.call)
     this.call.restart()
-    return result as Result
+    return answers?.[0]?.result as Result
   }
 
   read<Value>(key: string | undefined, kind: string): Promise<Value | undefined> {

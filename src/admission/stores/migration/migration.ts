@@ -9,12 +9,13 @@
 import type { Clock } from '../../core/clock.js'
 import type { MaybePromise } from '../../core/gate.js'
 import { storedKey } from '../../core/keys.js'
+import { andThen, isPromise } from '../../core/maybe-promise.js'
+import { ON_WORKERS } from '../../core/runtime.js'
 import { isMarked } from '../digest.js'
 import type { StoreCall } from '../driver.js'
 import type { Executor } from '../executor.js'
-import type { Held, LeaseOperation, Operation } from '../operation.js'
-import { callFor } from '../shared-call.js'
-import type { Updated } from '../store.js'
+import type { TimedCall } from '../failover/deadlines.js'
+import type { Held, Operation, Updated } from '../operation.js'
 import { placeBudget } from './budgets.js'
 import { placeLease, poolQuestion } from './leases.js'
 import { Look } from './look.js'
@@ -34,58 +35,54 @@ export class Migration {
     readonly clock: Clock,
   ) {}
 
-  /** What to run for the operation: `stored`, which is its digested form, unless its key has old data. */
-  place(operation: Operation, stored: Operation, call: StoreCall): MaybePromise<Operation> {
-    const { type } = operation
-    if (type === 'renew' || type === 'release') return stored
-    if (operation.type === 'update' && operation.kind.startsWith(NEWER_KIND)) return stored
-    if (this.#isPooled(operation) && operation.key === undefined) return stored
-    const survey = this.#surveyFor(operation)
-    const asking = survey.askIfDue(operation.name, call)
-    return asking
-      ? asking.then(() => this.#lookIfDue(survey, operation, stored, call))
-      : this.#lookIfDue(survey, operation, stored, call)
-  }
-
-  /** Runs an operation that may have been sent to another key than its call was made for. */
-  run(placed: Operation, call: StoreCall): Promise<Updated<unknown>> {
-    if (call.abandoned) throw new Error('the call timed out before it was sent')
-    const running = this.executor.run(placed, callFor(placed, call))
-    const besides = placed.type === 'held' && placed.besides
-    if (!besides) return running
-    return running.then((answer) => {
-      const { all, own } = answer.result as Held
-      return { ...answer, result: { all: all + besides.all, own: own + besides.own } }
-    })
-  }
-
-  #isPooled(operation: Operation): operation is LeaseOperation {
-    return 'lease' in operation && this.executor.poolsLeases
-  }
-
-  /** A pool is not among its gate's other keys, so what is known of one says nothing of the other. */
-  #surveyFor(operation: Operation): Survey {
-    const { name } = operation
-    const surveys = this.#isPooled(operation) ? this.#ofPools : this.#ofKeys
-    let survey = surveys.get(name)
-    if (!survey) {
-      const { driver } = this.executor
-      const question = this.#isPooled(operation)
-        ? poolQuestion(driver, operation.pool)
-        : driver.hasKeys?.bind(driver, oldGatePrefix(name))
-      survey = new Survey(question, this.clock)
-      surveys.set(name, survey)
+  /** Runs `stored`, which are the operations with digests, or what takes their place where a key has old data. */
+  run(
+    operations: readonly Operation[],
+    stored: Operation[],
+    call: TimedCall,
+  ): Promise<Updated<unknown>[] | undefined> {
+    try {
+      const placing = stored.map((each, index) => this.#place(operations[index] as Operation, each, call))
+      return placing.some(isPromise) ? this.#runLater(placing, call) : this.executor.run(stored, call)
+    } catch (error) {
+      return Promise.reject(error)
     }
-    return survey
   }
 
-  #lookIfDue(
-    survey: Survey,
-    operation: Operation,
-    stored: Operation,
+  async #runLater(
+    placing: MaybePromise<Operation>[],
     call: StoreCall,
-  ): MaybePromise<Operation> {
-    return survey.isLookDue(operation, stored) ? this.#look(survey, operation, stored, call) : stored
+  ): Promise<Updated<unknown>[] | undefined> {
+    const placed = await Promise.all(placing)
+    if (call.abandoned) throw new Error('the call timed out before it was sent')
+    const answers = await this.executor.run(placed, call)
+    const besides = placed[0]?.type === 'held' && placed[0].besides
+    if (!besides || !answers?.[0]) return answers
+    const { all, own } = answers[0].result as Held
+    return [{ ok: true, local: false, result: { all: all + besides.all, own: own + besides.own } }]
+  }
+
+  #place(operation: Operation, stored: Operation, call: TimedCall): MaybePromise<Operation> {
+    const survey = this.#surveyFor(operation)
+    if (!survey) return stored
+    return andThen(survey.askIfDue(operation.name, call, call.startedAt), () =>
+      survey.isLookDue(operation, stored) ? this.#look(survey, operation, stored, call) : stored,
+    )
+  }
+
+  /** Undefined if the operation needs no old data. A pool is not among its gate's other keys, so it has its own. */
+  #surveyFor(operation: Operation): Survey | undefined {
+    const { type, name } = operation
+    const { driver, poolsLeases } = this.executor
+    const pool = poolsLeases && 'pool' in operation && operation.pool
+    if (type === 'renew' || type === 'release' || (pool && operation.key === undefined)) return undefined
+    if (type === 'update' && operation.kind.startsWith(NEWER_KIND)) return undefined
+    const surveys = pool ? this.#ofPools : this.#ofKeys
+    if (!surveys.has(name)) {
+      const question = pool ? poolQuestion(driver, pool) : driver.hasKeys?.bind(driver, oldGatePrefix(name))
+      surveys.set(name, new Survey(question, this.clock, !ON_WORKERS || driver.waitUntil !== undefined))
+    }
+    return surveys.get(name)
   }
 
   async #look(survey: Survey, operation: Operation, stored: Operation, call: StoreCall): Promise<Operation> {
@@ -93,7 +90,8 @@ export class Migration {
     // A caller could otherwise name another's digest, and be given that one's data.
     if (isMarked(oldKey)) return stored
     const look = new Look(this.executor, survey, call, stored.name, oldKey)
-    if (stored.type !== 'update' && survey.isInconclusive) await look.sinceUpgradeMs()
+    const runsOut = stored.type !== 'update' || stored.lastsMs !== undefined
+    if (runsOut && survey.isInconclusive) await look.sinceUpgradeMs()
     const placed = await (stored.type === 'update'
       ? placeUpdate(look, stored)
       : 'policy' in stored

@@ -17,8 +17,8 @@ function lockOf(key: string): number {
  * they take its locks, in its order, and answer with no rows. For other keys there are none.
  */
 export function olderLocksSql(keys: readonly string[]): string[] {
+  if (!keys.some(isOlderKey)) return []
   const locks = Int32Array.from(keys.filter(isOlderKey), lockOf).sort()
-  if (!locks.length) return []
   return [
     `SELECT FROM unnest('{${locks.join()}}'::int[]) AS id HAVING count(pg_advisory_xact_lock(${LOCK_CLASS}, id)) = 0`,
   ]

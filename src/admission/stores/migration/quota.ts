@@ -5,9 +5,10 @@
 import { type Policy, plus, US_PER_MS } from '../../algorithms/algorithm.js'
 import { windowAround } from '../../algorithms/window.js'
 import type { Clock } from '../../core/clock.js'
-import type { LedgerValue, PeriodRecord } from '../../quota/format.js'
-import { Ledger } from '../../quota/ledger.js'
-import type { Terms } from '../../quota/settings.js'
+import { type Calendar, DAY } from '../../quota/calendar.js'
+import type { LedgerValue, PeriodRecord } from '../../quota/ledger/format.js'
+import { Ledger } from '../../quota/ledger/ledger.js'
+import type { Terms } from '../../quota/terms.js'
 import type { OldData, Step } from '../operation.js'
 
 type OldPeriod = Pick<PeriodRecord, 'fromMs' | 'toMs' | 'limit' | 'used' | 'granted'> & {
@@ -42,6 +43,8 @@ interface Taken {
 const UNREACHABLE = 2 ** 50
 /** Above this, a double has no room for nine decimals. */
 const MOST_EXACT = 2 ** 22
+/** How long after its period 0.2 kept a grant's id. */
+const IDS_KEPT_MS = 90 * DAY
 const MOST_REMEMBERED = 10_000
 /** Old data that has been still for this long is looked at only this often. It may last a year. */
 const QUIET_MS = 600_000
@@ -152,13 +155,14 @@ function takeOver(
 /** The old data of one quota on one store. */
 export class OldQuota {
   readonly #seen = new Map<string | undefined, Seen>()
+  #edgesMs: readonly number[] = []
 
   constructor(
     readonly name: string,
     readonly clock: Clock,
   ) {}
 
-  /** The `change` and `older` of an operation that runs `change` on the ledger with the old data added. */
+  /** The parts of an operation that runs `change` on the ledger with the old data added. */
   around<Result>(
     change: Step<LedgerValue, Result>,
     key: string | undefined,
@@ -170,7 +174,7 @@ export class OldQuota {
       if (!mustLook && this.#isQuiet(key)) return undefined
       const [ledger, count] = await Promise.all([
         old.value<OldLedger>('ledger1'),
-        readCounter(old, this.name, this.#seen.get(key)?.count ?? 0, terms.edgesAround(this.clock.wall())),
+        readCounter(old, this.name, this.#seen.get(key)?.count ?? 0, this.#edgesOf(terms.calendar)),
       ])
       // Even if nothing is found, since a count that was taken over may have been refunded to 0.
       step = (stored, nowMs, checkOnly) => {
@@ -182,7 +186,16 @@ export class OldQuota {
       return ledger || count.used > 0 ? step : undefined
     }
     const latest: typeof change = (stored, nowMs, checkOnly) => step(stored, nowMs, checkOnly)
-    return { change: latest, older }
+    const lastsMs = ((terms.keepPeriods ?? 0) + 1) * terms.calendar.longestMs + IDS_KEPT_MS
+    return { change: latest, older, lastsMs }
+  }
+
+  /** The starts of the last, this, the next and the following period, which is how a counter was told of them. */
+  #edgesOf(calendar: Calendar): readonly number[] {
+    const [fromMs, toMs] = calendar.periodAround(this.clock.wall())
+    if (this.#edgesMs[1] !== fromMs)
+      this.#edgesMs = [calendar.periodAround(fromMs - 1)[0], fromMs, ...calendar.periodAround(toMs)]
+    return this.#edgesMs
   }
 
   /** Whether the key's old data has been still for a while, and was looked at lately. */

@@ -5,10 +5,10 @@
 // again, each time after twice as long. Budgets and leases run out, so in the end nobody looks for those.
 
 import type { Clock } from '../../core/clock.js'
-import { ON_WORKERS } from '../../core/runtime.js'
+import { isAwaited } from '../batcher.js'
 import type { StoreCall } from '../driver.js'
+import { JointCall } from '../joint-call.js'
 import type { Operation } from '../operation.js'
-import { sharedCall } from '../shared-call.js'
 import { mayHaveBeenHashed } from './old-names.js'
 
 /** How long old replicas may go on running beside new ones. */
@@ -63,6 +63,8 @@ export class Survey {
   constructor(
     readonly question: Question | undefined,
     readonly clock: Clock,
+    /** Whether calls may wait for another's question. On Workers it can die with the request that asked it. */
+    readonly isShared: boolean,
   ) {}
 
   /** Whether the driver will never tell, as a Redis whose user may not scan, so that only time can end the looking. */
@@ -91,17 +93,16 @@ export class Survey {
   }
 
   /** Calls wait for the first answer, and each of its trips gives them all more time. Later only the one that asks waits. */
-  askIfDue(name: string, call: StoreCall): Promise<void> | undefined {
-    if (!this.question || this.clock.now() < (this.#trust?.dueAt ?? 0)) return undefined
-    // On Workers a question dies with the request that asked it.
-    if (this.#asking && !this.#asking.waiting[0].call.abandoned && !ON_WORKERS) {
+  askIfDue(name: string, call: StoreCall, now: number): Promise<void> | undefined {
+    if (!this.question || now < (this.#trust?.dueAt ?? 0)) return undefined
+    if (this.#asking && isAwaited(this.#asking.waiting[0]) && this.isShared) {
       if (this.#trust) return undefined
       this.#asking.waiting.push({ call })
       return this.#asking.answer
     }
-    if (this.#trust) this.#trust = { ...this.#trust, dueAt: this.clock.now() + SOONEST_MS }
+    if (this.#trust) this.#trust = { ...this.#trust, dueAt: now + SOONEST_MS }
     const waiting: Asking['waiting'] = [{ call }]
-    const shared = sharedCall(waiting, { name, key: undefined })
+    const shared = new JointCall(waiting, { name, key: undefined })
     const answer = this.question(shared)
       .then((hasOldData) => {
         const since = hasOldData === this.#hasOldData ? this.#trust?.since : undefined

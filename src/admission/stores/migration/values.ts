@@ -4,11 +4,11 @@
 // known of how to merge any other value, so the new one stands.
 
 import type { LockRecord } from '../../lockout/record.js'
-import type { Change } from '../driver.js'
+import type { ChangeAll } from '../driver.js'
+import { callFor } from '../joint-call.js'
 import type { Update } from '../operation.js'
-import { callFor } from '../shared-call.js'
 import { valueName } from '../updates/plan.js'
-import { updatesOf } from '../updates/update-all.js'
+import { updateAll } from '../updates/updater.js'
 import { peekAt } from './budgets.js'
 import type { Look } from './look.js'
 import { DEPLOY_MS } from './survey.js'
@@ -38,25 +38,22 @@ async function move(
   from: string,
   to: string,
 ): Promise<void> {
-  function update<Result>(key: string, change: Change<string, Result>): Promise<Result> {
+  function update<Result>(key: string, change: ChangeAll<string, Result>): Promise<Result> {
     call.restart()
-    return updatesOf(driver).update(valueName(name, key, kind), change, callFor({ name, key }, call))
+    return updateAll(driver, [valueName(name, key, kind)], change, callFor({ name, key }, call))
   }
 
-  const text = await update(from, (result) => ({ result }))
+  const text = await update(from, ([result]) => ({ result, writes: [] }))
   if (!text) return
-  await update(to, (there, nowMs) => {
+  await update(to, ([there], nowMs) => {
     const [moved, found] = [JSON.parse(text) as Stored, JSON.parse(there ?? '[0]') as Stored]
     const isLive = (found[0] ?? Infinity) > nowMs
-    if (isLive && kind !== LOCKOUT) return { result: 0 }
+    if (isLive && kind !== LOCKOUT) return { result: 0, writes: [] }
     const stored = isLive ? mergeLockouts(found, moved) : moved
-    return {
-      result: 0,
-      value: JSON.stringify(stored),
-      expiresAtMs: stored[0] === null ? undefined : Math.ceil(stored[0]),
-    }
+    const expiresAtMs = stored[0] === null ? undefined : Math.ceil(stored[0])
+    return { result: 0, writes: [{ value: JSON.stringify(stored), expiresAtMs }] }
   })
-  await update(from, (now) => ({ result: 0, value: now === text ? null : undefined }))
+  await update(from, ([now]) => ({ result: 0, writes: now === text ? [{ value: null }] : [] }))
 }
 
 export async function placeUpdate(look: Look, current: Update): Promise<Update | undefined> {

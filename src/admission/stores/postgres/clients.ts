@@ -1,7 +1,9 @@
 // The three clients, described by shape so that no package is needed. Each runs some statements as one
-// transaction in one round trip. Nothing is prepared, and no connection is held or left changed.
+// transaction in one round trip. No connection is held, and none of its settings is left changed.
 
+import { hashKey } from '../../core/keys.js'
 import type { Checker } from '../../core/options.js'
+import type { Query } from './statements.js'
 
 /** A `Pool` of the `pg` package. */
 export interface PgPool {
@@ -28,6 +30,8 @@ export interface Client {
   readonly mayResend: boolean
   /** Resolves to the rows of all the statements. Columns go by position, since a client may rename them. */
   run(statements: readonly string[]): Promise<unknown[][]>
+  /** Saves planning, which is most of a small statement's time. Where that cannot be done, it calls `otherwise`. */
+  runPrepared?(query: Query, otherwise: () => Promise<unknown[][]>): Promise<unknown[][]>
 }
 
 interface WholePgPool {
@@ -37,7 +41,7 @@ interface WholePgPool {
   readonly ending: boolean
   readonly options: { max: number; password?: unknown }
   readonly Client: unknown
-  query(query: { text: string; rowMode: 'array'; query_timeout: number }): Promise<unknown>
+  query(query: object): Promise<unknown>
   on(event: string, listener: (client: unknown) => void): unknown
   emit(event: string, client: unknown): unknown
 }
@@ -45,9 +49,14 @@ interface WholePgPool {
 /** The second is for when the first has hung. They close themselves, since nobody else knows of them. */
 const SPARE = { max: 2, min: 0, idleTimeoutMillis: 1000, allowExitOnIdle: true }
 
+/** Nothing ran: a pooler has lost a prepared statement or mixed it up, or READ COMMITTED is not the default. */
+const CANNOT_PREPARE = ['26000', '42P05', '40001']
+
 function rowsIn(results: unknown): unknown[][] {
-  const rows = [results].flat().flatMap((result) => (result as { rows?: unknown }).rows ?? result)
-  return rows.map((row) => Object.values(row as object))
+  const rows: unknown[][] = []
+  for (const result of Array.isArray(results) ? results : [results])
+    for (const row of result.rows ?? [result].flat()) rows.push(Array.isArray(row) ? row : Object.values(row))
+  return rows
 }
 
 /** Connects as the app's pool does, its `connect` listeners included. */
@@ -73,16 +82,37 @@ function spareOf(pool: WholePgPool, giveUpMs: number): WholePgPool {
  */
 function fromPg(pool: WholePgPool, giveUpMs: number): Client {
   let spare: WholePgPool | undefined
+  let mayPrepare = true
+  let hasPrepared = false
+  const names = new Map<string, string>()
+
+  function query(text: string, name?: string, values?: Query['values']): Promise<unknown[][]> {
+    const isExhausted = pool.totalCount - pool.idleCount + pool.waitingCount >= pool.options.max
+    let from = pool
+    if (isExhausted && !pool.ending) from = spare ??= spareOf(pool, giveUpMs)
+    // pg closes a connection whose query has failed or hung, so the next one finds a new primary.
+    return from.query({ text, name, values, rowMode: 'array', query_timeout: giveUpMs }).then(rowsIn)
+  }
+
   return {
     mayResend: false,
-    run(statements) {
-      const isExhausted = pool.totalCount - pool.idleCount + pool.waitingCount >= pool.options.max
-      let from = pool
-      if (isExhausted && !pool.ending) from = spare ??= spareOf(pool, giveUpMs)
-      // pg closes a connection whose query has failed or hung, so the next one finds a new primary.
-      return from
-        .query({ text: statements.join(';'), rowMode: 'array', query_timeout: giveUpMs })
-        .then(rowsIn)
+    run: (statements) => query(statements.join(';')),
+    runPrepared({ text, values }, otherwise) {
+      if (!mayPrepare) return otherwise()
+      // Behind a pooler, a name may meet what another process has prepared, so it stands for one text.
+      if (!names.has(text)) names.set(text, `spillway_${hashKey(text).slice(0, 16)}`)
+      return query(text, names.get(text), values).then(
+        (rows) => {
+          hasPrepared = true
+          return rows
+        },
+        (error) => {
+          const cannot = CANNOT_PREPARE.includes(error.code)
+          // Another pooler may refuse in other words, and would otherwise begin an outage after each probe.
+          if (cannot || !hasPrepared) mayPrepare = false
+          return cannot ? otherwise() : Promise.reject(error)
+        },
+      )
     },
   }
 }

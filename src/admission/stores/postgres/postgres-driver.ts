@@ -13,8 +13,6 @@ import * as sql from './statements.js'
 
 /** Making the table flushes to disk, in a process that is busy starting. */
 export const SET_UP_MS = 10_000
-/** The quick way to write one value sends it back too. */
-const LONGEST_ECHO = 2000
 const READ_ONLY = '25006'
 
 /** The client's error holds the query: only its text goes on. */
@@ -64,7 +62,9 @@ export class PostgresDriver {
     change: ChangeAll<string, Result>,
     call: StoreCall,
   ): Promise<Result> {
-    return this.#onTable(call, (id) => this.#values.updateAll(this.#registers(id, keys), keys, change, call))
+    return this.#onTable(call, (id) =>
+      this.#values.updateAll(this.#registers(id, keys, call), keys, change, call),
+    )
   }
 
   hasKeys(prefix: string, call: StoreCall): Promise<boolean> {
@@ -84,44 +84,55 @@ export class PostgresDriver {
     this.#id = await setUp(
       this.table,
       this.createTable,
+      this.timeoutMs,
       (statements) => this.client.run(statements).finally(onAnswer),
       (statements) => this.#run(statements, SET_UP_MS).finally(onAnswer),
     )
     return this.#id
   }
 
-  #registers(id: string, keys: readonly string[]): Registers {
+  #registers(id: string, keys: readonly string[], call: StoreCall): Registers {
+    const read = async (...before: string[]) =>
+      textsOf(keys, await this.#run([...before, ...sql.readSql(id, keys)]))
     return {
       nowMs: () => this.#serverClock.toServerMs(systemClock.now()),
-      read: async (claim) =>
-        textsOf(
-          keys,
-          await this.#run([...(claim ? [sql.claimSql(id, claim)] : []), ...sql.readSql(id, keys)]),
-        ),
-      write: (proposal) => this.#write(id, keys, proposal),
+      read,
+      claim: (claim) => read(sql.claimSql(id, claim)),
+      write: async (proposal) => {
+        const [all, whole] = this.client.mayResend ? withRecord(keys, proposal) : [keys, proposal]
+        const rows = await this.#write(id, all, whole, call)
+        if (rows.some(([key, value]) => value === null || key === all[keys.length])) return 'written'
+        const texts = textsOf(keys, rows)
+        const isFromBefore = all.length === 1 && texts[0] === proposal.expected[0]?.text
+        return isFromBefore && !proposal.claimMs && !call.abandoned ? read() : texts
+      },
     }
   }
 
-  async #write(id: string, asked: readonly string[], proposed: Proposal): Promise<Text[] | 'written'> {
-    const [keys, proposal] = this.client.mayResend ? withRecord(asked, proposed) : [asked, proposed]
+  #write(id: string, keys: readonly string[], proposal: Proposal, call: StoreCall): Promise<unknown[][]> {
+    const { client, timeoutMs } = this
     const rows = rowsOf(keys, proposal.writes)
     const first = rows[0] as Row
-    const statements =
-      keys.length === 1 && first.value !== null && first.value.length <= LONGEST_ECHO
-        ? sql.writeOneSql(id, first, proposal)
-        : sql.writeAllSql(id, keys, rows, proposal)
-    if (this.#isSweepDue(rows.length, proposal.fromMs)) statements.push(sql.sweepSql(id, proposal.fromMs))
-    const answer = await this.#run([...olderLocksSql(rows.map(({ key }) => key)), ...statements])
-    const record = keys[asked.length]
-    return answer.some(([key, value]) => value === null || key === record)
-      ? 'written'
-      : textsOf(asked, answer)
+    const one = keys.length === 1 && first.value !== null && sql.writeOneQuery(id, first, proposal, timeoutMs)
+    const locks = olderLocksSql(rows.map(({ key }) => key))
+    const sweep = this.#isSweepDue(rows.length, proposal.fromMs) ? [sql.sweepSql(id, proposal.fromMs)] : []
+    const asText = () => {
+      const write = one ? [sql.sqlOf(one)] : sql.writeAllSql(id, keys, rows, proposal)
+      return client.run([...sql.beginSql(timeoutMs), ...locks, ...write, ...sweep])
+    }
+    // A prepared statement would wait for a locked table without end, so during an outage none is sent.
+    const mayPrepare = one && !locks.length && !sweep.length && !call.probing
+    return this.#timed(() => (mayPrepare && client.runPrepared?.(one, asText)) || asText())
   }
 
-  /** Runs statements that answer with the time too, and resolves to their other rows. */
-  async #run(statements: string[], timeoutMs = this.timeoutMs): Promise<unknown[][]> {
+  #run(statements: string[], timeoutMs = this.timeoutMs): Promise<unknown[][]> {
+    return this.#timed(() => this.client.run([...sql.beginSql(timeoutMs), ...statements]))
+  }
+
+  /** Sends statements that answer with the time too, and resolves to their other rows. */
+  async #timed(send: () => Promise<unknown[][]>): Promise<unknown[][]> {
     const sentAt = systemClock.now()
-    const rows = await this.client.run([...sql.beginSql(timeoutMs), ...statements])
+    const rows = await send()
     const time = rows.find(([key]) => key === null)
     this.#serverClock.observe(Number(time?.[1]), sentAt, systemClock.now())
     return rows.filter((row) => row !== time)

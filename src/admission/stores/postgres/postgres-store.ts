@@ -5,10 +5,9 @@
 // answered by `onFailure` and is not committed later.
 
 import { checker } from '../../core/options.js'
-import { createStore, FAILOVER_OPTIONS, type FailoverOptions } from '../create-store.js'
+import { createStore, FAILOVER_OPTIONS, type FailoverOptions, withUpdate } from '../create-store.js'
 import { DEFAULT_TABLE, DEFAULT_TIMEOUT_MS, tableOf } from '../sql-table.js'
 import type { Store } from '../store.js'
-import { withUpdate } from '../updates/update-all.js'
 import { adapt, type PostgresClient } from './clients.js'
 import { PostgresDriver, SET_UP_MS } from './postgres-driver.js'
 import { createSql } from './set-up.js'

@@ -61,7 +61,13 @@ function checkSql(id: string): string[] {
 }
 
 /** Resolves to the table's full name, quoted for SQL. `runTimed` is for statements that end with the time. */
-export async function setUp(table: Table, createTable: boolean, run: Run, runTimed: Run): Promise<string> {
+export async function setUp(
+  table: Table,
+  createTable: boolean,
+  lockMs: number,
+  run: Run,
+  runTimed: Run,
+): Promise<string> {
   const [byPath, byDefault] = await run(findSql(table.id))
   const holder = byPath?.[0] ?? byDefault?.[0]
   const schema = holder ?? byDefault?.[1]
@@ -72,8 +78,9 @@ export async function setUp(table: Table, createTable: boolean, run: Run, runTim
     )
 
   if (!holder && !createTable) throw missing('createTable is false')
-  const create = holder ? [] : [createOnceSql({ ...table, id })]
-  const [format] = await runTimed([...create, ...checkSql(id)]).catch((error) => {
+  // Each probe of an outage comes here, and must not keep a connection waiting for a locked table.
+  const first = holder ? `SET LOCAL lock_timeout = ${Math.ceil(lockMs)}` : createOnceSql({ ...table, id })
+  const [format] = await runTimed([first, ...checkSql(id)]).catch((error) => {
     if (error.code === UNDEFINED_COLUMN)
       throw new Error(`table ${table.name} is another program's, or of a newer format: ${error.message}`)
     if (error.code !== INSUFFICIENT_PRIVILEGE) throw error

@@ -1,8 +1,9 @@
-// The SQL that reads and writes values. It answers with rows of two columns: a key and its value; a key and NULL,
-// if that key was written; and last NULL and Postgres's time, in epoch milliseconds.
+// The SQL that reads and writes values. It answers with rows of two columns: a key and its value; any text and NULL,
+// if the write was made; and last NULL and Postgres's time, in epoch milliseconds.
 //
 // Rows are locked only within one round trip, and in the order of their keys, so two batches cannot deadlock.
 // Keys that are only compared are not locked, so a refusal writes nothing and an older release is never held up.
+// A server that was frozen runs what it was sent once it wakes, so each write checks the time.
 
 import { type Claim, DIGITS, type Expected, MARK_LENGTH, type Proposal } from '../compare-and-set.js'
 import { ROWS_PER_SWEEP, type Row } from '../sql-table.js'
@@ -13,6 +14,8 @@ const OVERWRITE =
   'ON CONFLICT (key) DO UPDATE SET value = excluded.value, expires_at_ms = excluded.expires_at_ms'
 /** Left to itself, the planner reads a table of a few thousand rows whole, which takes three times as long. */
 const BY_INDEX = 'SET LOCAL enable_seqscan = off'
+/** A setting that takes keys from one statement to the next. */
+const DOOMED = 'spillway.keys_to_delete'
 /** A batch that began a moment ago must still find a row that was live by its time. */
 const SWEEP_AFTER_MS = 60_000
 
@@ -29,11 +32,6 @@ function arrayOf(items: readonly (string | number | boolean | null)[], type = 't
     typeof item === 'string' ? `"${item.replace(/["\\]/g, '\\$&')}"` : `${item}`,
   )
   return `${literal(`{${quoted.join()}}`)}::${type}[]`
-}
-
-/** A server that was frozen runs what it was sent once it wakes. */
-function isInTime({ fromMs, untilMs }: Proposal): string {
-  return `${NOW_MS} BETWEEN '${fromMs}' AND '${untilMs}'`
 }
 
 /** Both end with the transaction, which is all that a pooler keeps on one connection. */
@@ -62,30 +60,51 @@ AND CASE WHEN value NOT LIKE '!%' THEN true ELSE substr(value, 2, ${DIGITS}) >= 
   OR substr(value, ${2 + DIGITS}, ${DIGITS})::float8 <= ${NOW_MS} END`
 }
 
-/** The commonest write, of one key, in a form that Postgres plans in a fraction of the time. */
-export function writeOneSql(id: string, row: Row, proposal: Proposal): string[] {
-  const { text, isVacant } = proposal.expected[0] as Expected
-  const [key, value] = [literal(row.key), literal(row.value as string)]
-  const write = isVacant
-    ? `INSERT INTO ${id} AS held ${COLUMNS} SELECT ${key}, ${value}, ${row.expiresAtMs} WHERE ${isInTime(proposal)} ${OVERWRITE} WHERE`
-    : `UPDATE ${id} AS held SET value = ${value}, expires_at_ms = ${row.expiresAtMs} WHERE key = ${key} AND`
-  return [
-    `${write} held.value = ${literal(text)} AND ${isInTime(proposal)} RETURNING key, NULL`,
-    `SELECT key, value FROM ${id} WHERE key = ${key} UNION ALL ${TIME_SQL}`,
-  ]
+export interface Query {
+  readonly text: string
+  readonly values: readonly (string | number | null)[]
 }
 
 /**
- * Writes all the rows or none. Only a row can be locked, so a key that may have none is first given an empty one.
- * A deleted value is emptied too, and the empty rows go at the end.
+ * The commonest write, of one key, as one statement that can be prepared. If it loses a race, the value that it
+ * answers with is from before that.
+ */
+export function writeOneQuery(id: string, row: Row, proposal: Proposal, timeoutMs: number): Query {
+  const { text, isVacant } = proposal.expected[0] as Expected
+  const isDue = `${NOW_MS} BETWEEN $5 AND $6 AND set_config('lock_timeout', $7, true) <> ''`
+  const write = isVacant
+    ? `INSERT INTO ${id} AS held ${COLUMNS} SELECT $1::text, $2::text, $3::bigint WHERE ${isDue} ${OVERWRITE} WHERE`
+    : `UPDATE ${id} AS held SET value = $2, expires_at_ms = $3 WHERE key = $1 AND`
+  return {
+    text: `WITH written AS (${write} held.value = $4 AND ${isDue} RETURNING key, NULL::text) TABLE written
+UNION ALL SELECT key, value FROM ${id} WHERE key = $1 AND NOT EXISTS (TABLE written) UNION ALL ${TIME_SQL}`,
+    values: [
+      row.key,
+      row.value,
+      row.expiresAtMs,
+      text,
+      proposal.fromMs,
+      proposal.untilMs,
+      Math.ceil(timeoutMs),
+    ],
+  }
+}
+
+export function sqlOf({ text, values }: Query): string {
+  return text.replace(/\$(\d)/g, (_, place) =>
+    values[place - 1] === null ? 'NULL' : literal(`${values[place - 1]}`),
+  )
+}
+
+/**
+ * Writes all the rows or none. Only a row can be locked, so a key that has none is given its new one at once. The
+ * last statement deletes those again if the write has lost, and otherwise the rows that were to go.
  */
 export function writeAllSql(id: string, keys: readonly string[], rows: Row[], proposal: Proposal): string[] {
-  const byKey = new Map(rows.map((row) => [row.key, row]))
+  const byPlace = new Map(rows.map((row) => [row.place, row]))
   const all = keys
-    .map((key, index) => ({ key, expected: proposal.expected[index] as Expected, row: byKey.get(key) }))
+    .map((key, index) => ({ key, expected: proposal.expected[index] as Expected, row: byPlace.get(index) }))
     .sort((one, other) => (one.key < other.key ? -1 : 1))
-  const added = all.filter(({ expected, row }) => row && expected.isVacant).map(({ key }) => key)
-  const emptied = [...added, ...rows.filter(({ value }) => value === null).map(({ key }) => key)]
   const columns = [
     arrayOf(all.map(({ key }) => key)),
     arrayOf(all.map(({ expected }) => expected.text)),
@@ -99,25 +118,32 @@ export function writeAllSql(id: string, keys: readonly string[], rows: Row[], pr
       'bigint',
     ),
   ]
+  const asked = `unnest(${columns.join()}) asked (key, expected, is_vacant, wanted, expires_at_ms)`
+  const insert = `INSERT INTO ${id} ${COLUMNS} SELECT key, wanted, expires_at_ms`
   const current = `SELECT value FROM ${id} WHERE key = asked.key`
-  const write = `WITH held AS (
-  SELECT *, CASE WHEN wanted IS NULL THEN coalesce((${current}), '') ELSE (${current} FOR UPDATE) END AS found
-  FROM unnest(${columns.join()}) asked (key, expected, is_vacant, wanted, expires_at_ms)
-), written AS (
-  INSERT INTO ${id} ${COLUMNS} SELECT key, wanted, expires_at_ms FROM held WHERE wanted IS NOT NULL AND (
-    SELECT bool_and((found = expected OR found = '' AND is_vacant) IS TRUE) AND ${isInTime(proposal)} FROM held
-  ) ${OVERWRITE} RETURNING key
-)
-(SELECT key, NULL FROM written LIMIT 1)
-UNION ALL SELECT key, found FROM held WHERE found <> '' AND NOT EXISTS (SELECT FROM written) UNION ALL ${TIME_SQL}`
-  return [
-    BY_INDEX,
-    ...(added.length
-      ? [`INSERT INTO ${id} (key, value) SELECT unnest(${arrayOf(added)}), '' ON CONFLICT DO NOTHING`]
-      : []),
-    write,
-    ...(emptied.length ? [`DELETE FROM ${id} WHERE key = ${anyOf(emptied)} AND value = ''`] : []),
-  ]
+  // Planning is a third of the time, so what a write does not need is left out.
+  const found =
+    rows.length < keys.length
+      ? `CASE WHEN wanted IS NULL THEN (${current}) ELSE (${current} FOR UPDATE) END`
+      : `(${current} FOR UPDATE)`
+  const onlyUpdates = all.every(({ expected, row }) => !row || (row.value !== null && !expected.isVacant))
+  const held = onlyUpdates
+    ? `held AS (SELECT *, ${found} AS found FROM ${asked})`
+    : `asked AS (SELECT * FROM ${asked}),
+added AS (${insert} FROM asked WHERE is_vacant AND wanted <> '' ON CONFLICT DO NOTHING RETURNING key),
+held AS (SELECT *, ${found} AS found FROM asked WHERE key NOT IN (TABLE added))`
+  const doomed = `CASE WHEN has_won THEN ARRAY(SELECT key FROM held WHERE wanted = '' AND found <> '') ELSE ARRAY(TABLE added) END`
+  const write = `WITH ${held},
+verdict AS (
+  SELECT bool_and(coalesce(found = expected, is_vacant AND coalesce(wanted, '') = '')) IS NOT FALSE
+  AND ${NOW_MS} BETWEEN '${proposal.fromMs}' AND '${proposal.untilMs}' AS has_won FROM held
+),
+written AS (${insert} FROM held WHERE wanted <> '' AND (TABLE verdict) ${OVERWRITE})
+SELECT key, coalesce(found, '') FROM held WHERE NOT (TABLE verdict)
+UNION ALL SELECT ${onlyUpdates ? "''" : `left(set_config('${DOOMED}', (${doomed})::text, true), 0)`}, CASE WHEN NOT has_won THEN '' END FROM verdict
+UNION ALL ${TIME_SQL}`
+  const remove = `DELETE FROM ${id} WHERE key = ANY (current_setting('${DOOMED}')::text[])`
+  return onlyUpdates ? [BY_INDEX, write] : [BY_INDEX, write, remove]
 }
 
 /** Comes after the writes and never waits, so it cannot close a circle of locks. */

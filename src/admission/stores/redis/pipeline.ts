@@ -8,9 +8,9 @@ import type { Clock } from '../../core/clock.js'
 import { type Batched, Batcher, type Sender } from '../batcher.js'
 import { type StoreCall, StoreError } from '../driver.js'
 import { ServerClock } from '../server-clock.js'
+import { hashTagOf } from '../updates/key-names.js'
 import type { Connection } from './connection.js'
-import { hashTagOf, recordKey } from './key-names.js'
-import { CODE, decode, encode, type Reply, type Step } from './steps.js'
+import { CODE, encode, type Reply, type Step } from './steps.js'
 
 /** How long a record outlives its batch's deadline. After that, a batch that was sent again is too late. */
 const RECORD_MARGIN_MS = 5000
@@ -114,7 +114,8 @@ export class Pipeline implements Sender<Operation> {
     const { call: oldest, key } = operations[0] as Operation
     const serverClock = this.#clockOf(key)
     const recordId = this.#freeRecordIds.pop() ?? crypto.randomUUID()
-    const keys = [prefix + recordKey(recordId, tag)]
+    // Where hash slots are enforced, a batch's record shares the hash tag of its keys.
+    const keys = [`${prefix}${tag ?? 'v2'}:reply:${recordId}`]
     // The time until now was ours, not Redis's. Younger calls do not time out before the oldest does.
     oldest.restart()
     const sentAt = this.clock.now()
@@ -129,7 +130,7 @@ export class Pipeline implements Sender<Operation> {
 
     const answered = client.evaluate(keys, batch.numbers, batch.texts)
     if (client.defersWrites) setImmediate(() => oldest.restart())
-    const { numbers, text, wasLate } = decode(await answered)
+    const { numbers, text, ran } = await answered
     // A batch that failed may yet run, so its record is not used again.
     this.#freeRecordIds.push(recordId)
 
@@ -137,7 +138,7 @@ export class Pipeline implements Sender<Operation> {
     const serverMs = (numbers[0] as number) / US_PER_MS
     serverClock.observe(serverMs, sentAt, readAt)
     // Only while its record lasts does "too late" prove that the batch never ran.
-    if (wasLate && readAt - sentAt >= keepMs) throw new Error('Redis ran the call too late')
+    if (ran < 0 && readAt - sentAt >= keepMs) throw new Error('Redis ran the call too late')
     const left = deliver(operations, { numbers, text, localAt: serverClock.toLocalMs(serverMs) })
     for (const { call } of left) call.restart()
     return left

@@ -3,17 +3,24 @@
 // When it breaks: a call that Redis has not answered within `timeoutMs` is answered by `onFailure`, and is not
 // run later. See ../create-store.ts.
 
-import { clockOf } from '../../core/clock.js'
+import { type Clock, clockOf } from '../../core/clock.js'
 import { type Checker, checker } from '../../core/options.js'
-import { createStore, FAILOVER_OPTIONS, type FailoverOptions } from '../create-store.js'
+import { CompareAndSet } from '../compare-and-set.js'
+import { createStore, FAILOVER_OPTIONS, type FailoverOptions, withUpdate } from '../create-store.js'
+import type { StoreDriver } from '../driver.js'
 import type { Store } from '../store.js'
+import { keyPrefix } from '../updates/key-names.js'
+import { RedisBudgets } from './budgets.js'
 import type { Client } from './clients/client.js'
 import { type Ioredis, ioredisClient } from './clients/ioredis.js'
 import { type NodeRedis, nodeRedisClient } from './clients/node-redis.js'
 import { type BunRedis, bunClient, type Upstash, upstashClient } from './clients/text.js'
 import { Connection } from './connection.js'
+import { redisLeases } from './leases.js'
 import { SCRIPT } from './lua/script.js'
-import { redisDriver } from './redis-driver.js'
+import { Pipeline } from './pipeline.js'
+import { scanner } from './scan.js'
+import { redisRegisters } from './values.js'
 
 /**
  * An ioredis `Redis` or `Cluster`, what node-redis's `createClient` or `createCluster` returns, a `Redis` of
@@ -51,6 +58,22 @@ function adapt(check: Checker, client: RedisClient): Client {
     typeof client === 'string' ? '…' : client,
     "an ioredis client, such as new Redis(url), one from node-redis's createClient() or createCluster(), a Redis of @upstash/redis, or Bun.redis",
   )
+}
+
+function redisDriver(connection: Connection, clock: Clock): StoreDriver {
+  const pipeline = new Pipeline(connection, clock)
+  const values = new CompareAndSet()
+  return {
+    name: 'redisStore',
+    ...withUpdate((keys, change, call) =>
+      values.updateAll(redisRegisters(pipeline, keys, call), keys, change, call),
+    ),
+    sharded: true,
+    hasKeys: scanner(connection),
+    budgets: new RedisBudgets(pipeline),
+    leases: redisLeases(pipeline),
+    partitionOf: (name, key) => (connection.client.addressOf ? connection.nodeOf(keyPrefix(name, key)) : ''),
+  }
 }
 
 /**

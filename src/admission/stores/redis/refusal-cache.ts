@@ -6,11 +6,13 @@ import { type Policy, US_PER_MS } from '../../algorithms/algorithm.js'
 import type { Verdict } from '../../algorithms/decide.js'
 import type { Clock } from '../../core/clock.js'
 import type { BudgetKey, Charge } from '../driver.js'
+import { IdleCache } from '../idle-cache.js'
 import type { Reply } from './steps.js'
 
-export const CACHE_MS = 250
-/** For each gate. Beyond it, a refusal is not cached and Redis is asked. */
-export const MOST_CACHED = 10_000
+const CACHE_MS = 250
+const IDLE_MS = 5000
+/** About what a refusal weighs, in characters. */
+const ENTRY_LENGTH = 200
 
 /** The verdict at `index` of a reply, as it stands `elapsedUs` later. */
 export function verdictAt({ numbers }: Reply, index: number, elapsedUs = 0): Verdict {
@@ -43,8 +45,7 @@ function samePolicy(a: Policy, b: Policy): boolean {
 }
 
 export class RefusalCache {
-  /** By gate, then by key, oldest first. */
-  readonly #gates = new Map<string, Map<string, Cached>>()
+  readonly #gates = new Map<string, IdleCache<Cached>>()
 
   constructor(readonly clock: Clock) {}
 
@@ -66,14 +67,8 @@ export class RefusalCache {
   set({ policy, key, cost }: Charge, { numbers, localAt }: Reply, index: number): void {
     // A peek always asks Redis.
     if (cost === 0) return
-    const keys = this.#gates.get(policy.name) ?? new Map<string, Cached>()
+    const keys = this.#gates.get(policy.name) ?? new IdleCache<Cached>(IDLE_MS, () => ENTRY_LENGTH)
     this.#gates.set(policy.name, keys)
-    keys.delete(key)
-    for (const [oldKey, { until }] of keys) {
-      if (until > localAt) break
-      keys.delete(oldKey)
-    }
-    if (keys.size >= MOST_CACHED) return
     const waitMs = (numbers[index] as number) / US_PER_MS
     // The last millisecond of a wait is left to Redis, whose clock we know only so well.
     const until = localAt + (waitMs > 0 ? Math.min(CACHE_MS, waitMs - 1) : CACHE_MS)

@@ -15,10 +15,7 @@
 //   together, n                                          the next n steps stand or fall together
 //   policy, algorithm, limit, burst, windowMs, n, edges  in force until the next such mark
 
-import type { Policy, Receipt } from '../../algorithms/algorithm.js'
-import type { Claim, Expected, Proposal } from '../compare-and-set.js'
-import type { BudgetKey, Charge, Lease, Pool } from '../driver.js'
-import { budgetKey, leaseMember, poolKey, resetKey } from './key-names.js'
+import type { Policy } from '../../algorithms/algorithm.js'
 
 /** Those up to `settle` read a budget. */
 export const KIND = {
@@ -76,68 +73,6 @@ export class Step {
   }
 }
 
-export function chargeStep(
-  charge: Charge,
-  kind: number = charge.checkOnly ? KIND.checkOnly : KIND.charge,
-): Step {
-  return new Step(budgetKey(charge), charge.policy, kind, charge.cost)
-}
-
-/** A check of every budget, and then the charges, which are made only if no check failed. */
-export function jointSteps(charges: readonly Charge[]): Step[] {
-  return [
-    ...charges.map((charge) => chargeStep(charge, KIND.check)),
-    ...charges.map((charge) => chargeStep(charge, charge.checkOnly ? KIND.checkOnly : KIND.chargeIfClear)),
-  ]
-}
-
-export function settleSteps(budget: BudgetKey, receipt: Receipt, actualCost: number): Step[] {
-  return [
-    new Step(resetKey(budget), undefined, KIND.checkReset, receipt.at, receipt.generation ?? 0),
-    new Step(budgetKey(budget), budget.policy, KIND.settle, actualCost, receipt.at, receipt.cost),
-  ]
-}
-
-export function resetSteps(budget: BudgetKey): Step[] {
-  return [
-    new Step(budgetKey(budget), undefined, KIND.reset, 0),
-    new Step(resetKey(budget), undefined, KIND.markReset, 0),
-  ]
-}
-
-export function leaseStep(kind: 'acquire' | 'renew' | 'release', pool: Pool, lease: Lease): Step {
-  const { name, max, maxPerKey, leaseMs } = pool
-  return new Step(poolKey(name), undefined, KIND[kind], max, maxPerKey, leaseMs).with(leaseMember(lease))
-}
-
-export function listStep(pool: Pool): Step {
-  return new Step(poolKey(pool.name), undefined, KIND.list, 0)
-}
-
-export function readSteps(keys: readonly string[], claim: Claim | undefined): Step[] {
-  return keys.map((key) =>
-    claim?.keys.includes(key)
-      ? new Step(key, undefined, KIND.claim, 0).with(claim.mark)
-      : new Step(key, undefined, KIND.read, 0),
-  )
-}
-
-/** A comparison of every key, and then the writes, which only read if one failed. An expiry of -1 keeps the value. */
-export function writeSteps(keys: readonly string[], { expected, writes, fromMs, untilMs }: Proposal): Step[] {
-  return [
-    ...keys.map((key, index) => {
-      const { text, isVacant } = expected[index] as Expected
-      return new Step(key, undefined, KIND.compare, Number(isVacant), fromMs, untilMs).with(text)
-    }),
-    ...keys.map((key, index) => {
-      const { value, expiresAtMs = Infinity } = writes[index] ?? {}
-      return new Step(key, undefined, KIND.write, value === undefined ? -1 : Math.max(0, expiresAtMs)).with(
-        value ?? '',
-      )
-    }),
-  ]
-}
-
 export function encode(
   serial: number,
   notAfterUs: number,
@@ -178,13 +113,16 @@ export interface Reply {
   readonly localAt: number
 }
 
-export function decode(bytes: Uint8Array): Omit<Reply, 'localAt'> & { wasLate: boolean } {
+/** `ran` is how many steps did, or -1 if the call was too late. */
+export type Answer = Omit<Reply, 'localAt'> & { readonly ran: number }
+
+export function decode(bytes: Uint8Array): Answer {
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length)
-  const steps = view.getFloat64(0, true)
-  const end = 16 + 24 * Math.max(0, steps)
+  const ran = view.getFloat64(0, true)
+  const end = 16 + 24 * Math.max(0, ran)
   const numbers: number[] = []
   for (let offset = 8; offset < end; offset += 8) numbers.push(view.getFloat64(offset, true))
-  return { numbers, text: end < bytes.length ? bytes.subarray(end) : undefined, wasLate: steps < 0 }
+  return { numbers, text: end < bytes.length ? bytes.subarray(end) : undefined, ran }
 }
 
 const utf8 = /* @__PURE__ */ new TextDecoder()

@@ -6,11 +6,10 @@
 
 import { clockOf, sleep, systemClock } from '../../core/clock.js'
 import { checker } from '../../core/options.js'
-import { createStore, FAILOVER_OPTIONS, type FailoverOptions } from '../create-store.js'
+import { createStore, FAILOVER_OPTIONS, type FailoverOptions, withUpdate } from '../create-store.js'
 import type { StoreCall, StoreDriver } from '../driver.js'
 import { DEFAULT_TABLE, DEFAULT_TIMEOUT_MS, tableOf } from '../sql-table.js'
 import type { Store } from '../store.js'
-import { withUpdate } from '../updates/update-all.js'
 import { BUSY, type SqliteDatabase, SqliteTable } from './sqlite-table.js'
 
 export interface SqliteStoreOptions extends FailoverOptions {

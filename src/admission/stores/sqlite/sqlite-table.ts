@@ -25,7 +25,7 @@ export const BUSY: unique symbol = Symbol('busy')
 /** Another connection has the file, or the app has a transaction open on this one. The clients' codes differ. */
 const IS_BUSY = /database (table )?is locked|within a transaction|connection is busy/
 
-const firstColumn = (row: unknown): string | undefined => Object.values(row ?? {})[0] as string | undefined
+const firstColumn = (row: unknown): string | undefined => (row ? Object.values(row)[0] : undefined)
 
 export class SqliteTable {
   readonly #isSweepDue = sweepSchedule()
@@ -99,14 +99,13 @@ export class SqliteTable {
   ): Result {
     const { read, revalue, write, remove, sweep } = statements
     const nowMs = this.clock.wall()
-    const { result, writes } = change(
-      keys.map((key) => firstColumn(read.get(key))),
-      nowMs,
-    )
+    const values = keys.map((key) => firstColumn(read.get(key)))
+    const { result, writes } = change(values, nowMs)
     const rows = rowsOf(keys, writes)
-    for (const { key, value, expiresAtMs } of rows) {
+    for (const { key, value, expiresAtMs, place } of rows) {
       if (value === null) remove.run(key)
-      else if (!revalue.run(value, key, expiresAtMs).changes) write.run(key, value, expiresAtMs)
+      else if (!values[place] || !revalue.run(value, key, expiresAtMs).changes)
+        write.run(key, value, expiresAtMs)
     }
     if (rows.length && this.#isSweepDue(rows.length, nowMs)) sweep.run(nowMs)
     return result

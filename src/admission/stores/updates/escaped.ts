@@ -11,3 +11,9 @@ export function escaped(text: string): string {
     return hex.length > 2 ? `%u${hex.padStart(4, '0')}` : `%${hex.padStart(2, '0')}`
   })
 }
+
+export function unescaped(text: string): string {
+  return text.replace(/%u(\w{4})|%(\w{2})/g, (_, wide, narrow) =>
+    String.fromCharCode(Number.parseInt(wide ?? narrow, 16)),
+  )
+}

@@ -28,3 +28,5 @@ export function keyName(name: string, key: string | undefined, kind: string): st
     ? `${prefixOf(name, key)}:${part(kind, LONGEST_KIND)}`
     : oldName(name, key, kind)
 }
+
+export const hashTagOf = (key: string): string => key.slice(0, key.indexOf('}') + 1)

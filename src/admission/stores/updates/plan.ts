@@ -15,7 +15,7 @@ export interface Plan {
   ): { result: unknown; writes: readonly (Write<unknown> | undefined)[]; refused?: boolean | undefined }
 }
 
-/** What a gate's own change threw. It travels as a result, so that it reaches the caller and is no outage. */
+/** What a gate's own change threw. It goes to the caller, and is no outage. */
 export class Thrown {
   constructor(readonly error: unknown) {}
 }
@@ -33,7 +33,7 @@ export function updatePlan({ name, key, kind, change, checkOnly = false }: Updat
         const changed = change(value, nowMs, checkOnly)
         return { result: changed.result, writes: checkOnly ? [] : [changed], refused: changed.refused }
       } catch (error) {
-        return { result: new Thrown(error), writes: [], refused: true }
+        throw new Thrown(error)
       }
     },
   }

@@ -5,10 +5,10 @@
 import type { Clock } from '../../core/clock.js'
 import { type Batched, Batcher } from '../batcher.js'
 import type { ChangeAll, StoreCall, StoreDriver } from '../driver.js'
-import { sharedCall } from '../shared-call.js'
-import { type Changed, changeOf, type Outcome } from './batch.js'
+import { JointCall } from '../joint-call.js'
+import { type Changed, Draft, parse, placesOf, serialize } from './draft.js'
+import { hashTagOf } from './key-names.js'
 import type { Plan } from './plan.js'
-import { updatesOf } from './update-all.js'
 
 /** What a driver's `updateAll` is promised. */
 export const MOST_KEYS = 64
@@ -20,6 +20,10 @@ interface Queued extends Batched {
   resolve(changed: Changed): void
 }
 
+type Outcome = Changed | { readonly error: unknown }
+
+const LEFT_OUT: Outcome = { error: undefined }
+
 export class Updater {
   readonly #batcher: Batcher<Queued>
 
@@ -28,7 +32,8 @@ export class Updater {
     clock: Clock,
   ) {
     const send = (batch: Queued[], onReply: () => void) => this.#send(batch, onReply)
-    this.#batcher = new Batcher({ mostItems: MOST_PLANS, mostInFlight: 1, fitting, send }, clock)
+    const staysAlive = driver.waitUntil !== undefined
+    this.#batcher = new Batcher({ mostItems: MOST_PLANS, mostInFlight: 1, staysAlive, fitting, send }, clock)
   }
 
   /** Several keys need a driver with `updateAll`. */
@@ -40,42 +45,75 @@ export class Updater {
 
   #laneOf(key: string): string {
     if (!this.driver.updateAll) return key
-    return this.driver.sharded ? key.slice(0, key.indexOf('}')) : ''
+    return this.driver.sharded ? hashTagOf(key) : ''
   }
 
   async #send(batch: Queued[], onReply: () => void): Promise<void> {
-    const distinct = new Set<string>()
-    for (const { plan } of batch) for (const key of plan.keys) distinct.add(key)
-    const keys = [...distinct]
-    const changeAll = changeOf(keys, batch)
-    const call = sharedCall(batch)
+    const places = placesOf(batch.map(({ plan }) => plan))
+    const keys = [...places.keys()]
+    const call = new JointCall(batch)
     let runs = 0
-    const change: ChangeAll<string, Outcome[]> = (values, nowMs) => {
+    const change: ChangeAll<string, Outcome[]> = (texts, nowMs) => {
       // A second run follows a conflict, so the store is answering.
       if (runs++ > 0) {
         call.restart()
         onReply()
       }
-      return changeAll(values, nowMs)
+      const draft = new Draft(
+        places,
+        keys.map((_, place) => parse(texts[place], nowMs)),
+        nowMs,
+      )
+      const result = batch.map((queued) => outcomeOf(queued, draft))
+      return {
+        result,
+        writes: keys.map((_, place) => draft.writes[place] && serialize(draft.writes[place], nowMs)),
+      }
     }
-    const outcomes = await updatesOf(this.driver).updateAll(keys, change, call)
+    const outcomes = await updateAll(this.driver, keys, change, call)
     onReply()
     if (!Array.isArray(outcomes))
       throw new TypeError('update must resolve to the result that change returned')
-    for (const [index, { resolve, reject }] of batch.entries()) {
-      const outcome = outcomes[index]
-      if (outcome && 'result' in outcome) resolve(outcome)
-      else reject(outcome?.error)
-    }
+    batch.forEach(({ resolve, reject }, index) => {
+      const outcome = outcomes[index] as Outcome
+      if ('error' in outcome) reject(outcome.error)
+      else resolve(outcome)
+    })
   }
 }
 
-function fitting(batch: readonly Queued[]): number {
-  if (batch.length === 1) return 1
-  const keys = new Set<string>()
-  for (const [index, { plan }] of batch.entries()) {
-    for (const key of plan.keys) keys.add(key)
-    if (index > 0 && keys.size > MOST_KEYS) return index
+/** A plan whose caller has gone is left out, so that it is not applied late. */
+function outcomeOf({ plan, call }: Queued, draft: Draft): Outcome {
+  if (!Number.isFinite(draft.nowMs))
+    return { error: new TypeError('update must give change the time, as a number of milliseconds') }
+  try {
+    return call.abandoned ? LEFT_OUT : draft.run(plan)
+  } catch (error) {
+    return { error }
   }
-  return batch.length
+}
+
+/** A driver that has only `update` is given only one key. */
+export function updateAll<Result>(
+  driver: StoreDriver,
+  keys: readonly string[],
+  change: ChangeAll<string, Result>,
+  call: StoreCall,
+): Promise<Result> {
+  if (driver.updateAll) return driver.updateAll(keys, change, call)
+  return driver.update(
+    keys[0] as string,
+    (value, nowMs) => {
+      const { result, writes } = change([value], nowMs)
+      return { result, ...writes[0] }
+    },
+    call,
+  )
+}
+
+function fitting(batch: readonly Queued[]): number {
+  if (batch.reduce((count, { plan }) => count + plan.keys.length, 0) <= MOST_KEYS) return batch.length
+  const keys = new Set<string>()
+  const unfit = batch.findIndex(({ plan }) => plan.keys.some((key) => keys.add(key).size > MOST_KEYS))
+  return unfit < 0 ? batch.length : unfit
 }

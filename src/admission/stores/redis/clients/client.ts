@@ -3,6 +3,7 @@
 
 import { sha1 } from '@noble/hashes/legacy'
 import { bytesToHex } from '@noble/hashes/utils'
+import type { Answer } from '../steps.js'
 
 export interface Emitter {
   on(event: string, listener: () => void): unknown
@@ -41,11 +42,12 @@ export interface Client {
   /** A way to send a command to each primary. */
   primaries(): Command[]
   /** Runs the script, and loads it if need be. The keys come without `keyPrefix`. */
-  evaluate(keys: readonly string[], numbers: readonly number[], texts: readonly string[]): Promise<Uint8Array>
+  evaluate(keys: readonly string[], numbers: readonly number[], texts: readonly string[]): Promise<Answer>
 }
 
-/** Fills the bytes with the numbers, as little-endian doubles. */
-export function packInto<Bytes extends Uint8Array>(bytes: Bytes, numbers: readonly number[]): Bytes {
+/** As little-endian doubles. */
+export function packed(numbers: readonly number[]): Buffer {
+  const bytes = Buffer.allocUnsafe(8 * numbers.length)
   const view = new DataView(bytes.buffer, bytes.byteOffset)
   for (let index = 0; index < numbers.length; index++)
     view.setFloat64(8 * index, numbers[index] as number, true)

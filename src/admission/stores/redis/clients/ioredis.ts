@@ -1,7 +1,8 @@
 // ioredis 5 and 6, standalone or cluster. The client gains one command, and none of its options change.
 
 import { hashKey } from '../../../core/keys.js'
-import { type Client, type Emitter, packInto } from './client.js'
+import { decode } from '../steps.js'
+import { type Client, type Emitter, packed } from './client.js'
 
 export interface Ioredis extends Emitter {
   readonly status: string
@@ -64,11 +65,6 @@ export function ioredisClient(redis: Ioredis, script: string): Client {
         (node) => (words) => node.call(...(words as [string, ...string[]])),
       ),
     evaluate: (keys, numbers, texts) =>
-      command([
-        `${keys.length}`,
-        ...keys,
-        packInto(Buffer.allocUnsafe(8 * numbers.length), numbers),
-        ...texts,
-      ]),
+      command([`${keys.length}`, ...keys, packed(numbers), ...texts]).then(decode),
   }
 }

@@ -1,7 +1,8 @@
 // node-redis 4 to 6, from `createClient` or `createCluster`. Only `sendCommand` is used, so the client is not
 // changed, and its own type mapping and client-side cache do not apply.
 
-import { type Client, type Emitter, packInto, scriptOn } from './client.js'
+import { decode } from '../steps.js'
+import { type Client, type Emitter, packed, scriptOn } from './client.js'
 
 export interface NodeRedis extends Emitter {
   readonly isOpen: boolean
@@ -69,9 +70,9 @@ export function nodeRedisClient(redis: NodeRedis, script: string): Client {
       redis.masters?.map((node) => async (words) => (await redis.nodeClient(node)).sendCommand(words)) ?? [
         (words) => redis.sendCommand(words),
       ],
-    evaluate(keys, numbers, texts) {
-      const batch = packInto(Buffer.allocUnsafe(8 * numbers.length), numbers)
-      return run(keyPrefix ? keys.map((key) => keyPrefix + key) : keys, [batch, ...texts]).then(pace)
-    },
+    evaluate: (keys, numbers, texts) =>
+      run(keyPrefix ? keys.map((key) => keyPrefix + key) : keys, [packed(numbers), ...texts])
+        .then(pace)
+        .then(decode),
   }
 }

@@ -1,8 +1,8 @@
-// Clients that carry only text: Upstash's, which speaks JSON over HTTP, and Bun's. The script's numbers go as hex.
+// Clients that carry only text: Upstash's, which speaks JSON over HTTP, and Bun's.
 
-import { bytesToHex, concatBytes, hexToBytes, utf8ToBytes } from '@noble/hashes/utils'
+import { utf8ToBytes } from '@noble/hashes/utils'
 import { overText } from '../lua/over-text.js'
-import { type Client, type Command, packInto, scriptOn } from './client.js'
+import { type Client, type Command, scriptOn } from './client.js'
 
 /** A `Redis` of `@upstash/redis`. Its `exec` is never pipelined, so no call waits on another request's. */
 export interface Upstash {
@@ -16,6 +16,9 @@ export interface BunRedis {
   send(command: string, args: string[]): Promise<unknown>
 }
 
+/** Not every Lua reads "Infinity". */
+const spelt = (number: number): string => `${Math.min(number, Number.MAX_VALUE)} `
+
 function textClient(send: Command, binary: string): Client {
   const script = overText(binary)
   const run = scriptOn<string, unknown>(script, send)
@@ -24,11 +27,12 @@ function textClient(send: Command, binary: string): Client {
     script,
     primaries: () => [send],
     async evaluate(keys, numbers, texts) {
-      const hex = bytesToHex(packInto(new Uint8Array(8 * numbers.length), numbers))
-      const reply = await run(keys, [hex, ...texts])
-      if (typeof reply !== 'string' || reply[0] !== 'x') throw new Error("the reply is not the script's")
-      const end = reply.indexOf(' ')
-      return concatBytes(hexToBytes(reply.slice(1, end)), utf8ToBytes(reply.slice(end + 1)))
+      const reply = await run(keys, [numbers.map(spelt).join(''), ...texts])
+      // Upstash's client parses a reply that is JSON, as one with no texts is.
+      const [, list, text] = (typeof reply === 'string' && /^(\[.+?\])(.*)/s.exec(reply)) || []
+      const answers = list ? JSON.parse(list) : reply
+      if (!Array.isArray(answers)) throw new Error("the reply is not the script's")
+      return { ran: answers[0], numbers: answers.slice(1), text: text ? utf8ToBytes(text) : undefined }
     },
   }
 }

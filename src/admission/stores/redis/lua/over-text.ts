@@ -1,5 +1,5 @@
-// Wraps the script for a client that carries only text. The batch comes as hex. The reply is `x`, which no client
-// takes for JSON, its numbers as hex, a space, and its texts as they are.
+// Wraps the script for a client that carries only text. The batch comes as numbers with a space after each. The reply
+// is its numbers in brackets, whole and at most 2^53, and then its texts as they are.
 
 /** Upstash has an engine of its own, and does not promise Redis's `struct`. The script packs bytes and doubles. */
 const STRUCT = `{
@@ -45,11 +45,13 @@ local hasStruct, struct = pcall(function() return struct end)
 if not hasStruct or not struct then struct = ${STRUCT} end
 local given, ARGV = ARGV, {}
 for index = 2, #given do ARGV[index] = given[index] end
-ARGV[1] = string.gsub(given[1], '..', function(hex) return string.char(tonumber(hex, 16)) end)
+ARGV[1] = string.gsub(given[1], '(%S+) ', function(number) return struct.pack('<d', tonumber(number)) end)
 local reply = (function() ${script} end)()
-local size = 16 + 24 * math.max(0, (struct.unpack('<d', reply)))
-local hex = string.gsub(string.sub(reply, 1, size), '........', function(double)
-  return string.format('%02x%02x%02x%02x%02x%02x%02x%02x', string.byte(double, 1, 8))
-end)
-return 'x' .. hex .. ' ' .. string.sub(reply, size + 1)
+local format, MOST = string.format, 2 ^ 53
+local numbers = { format('[%d,%d', struct.unpack('<dd', reply)) }
+for step = 1, (struct.unpack('<d', reply)) do
+  local first, second, third = struct.unpack('<ddd', reply, 24 * step - 7)
+  numbers[step + 1] = format(',%d,%d,%d', first < MOST and first or MOST, second < MOST and second - second % 1 or MOST, third < MOST and third or MOST)
+end
+return table.concat(numbers) .. ']' .. string.sub(reply, 24 * #numbers - 7)
 `

@@ -8,34 +8,18 @@ import { DEFAULT_LEASE_MS } from '../core/lease-reaper.js'
 import { andThen, isPromise } from '../core/maybe-promise.js'
 import { type Checker, checker } from '../core/options.js'
 import type { StoreBinding } from '../stores/binding.js'
-import { anniversariesAround, type Span } from './anniversaries.js'
-import { calendar, DAY, type Edges, HOUR, localTime, type Period, REACH } from './calendar.js'
+import { Calendar } from './calendar.js'
 import type { PlanOptions } from './types.js'
 
+type Numbers = Readonly<ReturnType<typeof numbersOf>>
+
 /** What applies to one key at one call. */
-export interface Terms {
+export interface Terms extends Numbers {
   readonly limit: number
   readonly anchorMs: number | undefined
-  /** A digest of what `periodAround` depends on, which is slow to call. */
-  readonly schedule: number
-  periodAround(atMs: number): Span
-  /** The calendar's periods, whatever the anchor. */
-  edgesAround(atMs: number): Edges
-  /** No period is longer. */
-  readonly longestMs: number
-  /** How long after its end a period is kept for settlements that are late. */
-  readonly graceMs: number
-  /** Undefined leaves a ledger the history that it has been told to keep. */
-  readonly keepPeriods: number | undefined
-  readonly rollover: number
-  readonly thresholds: readonly number[]
-  readonly leaseMs: number
-  readonly retryForMs: number | undefined
+  readonly calendar: Calendar
   readonly isShared: boolean
 }
-
-/** The largest prime that V8 keeps in an object without allocating. */
-const DIGEST_MODULUS = 1_073_741_789
 
 /** From 1973 on. Below that, a number is taken for seconds by mistake, as payment providers give them. */
 const LEAST_EPOCH_MS = 1e11
@@ -89,17 +73,14 @@ export function numbersOf(check: Checker, options: PlanOptions) {
   }
 }
 
-export class Settings {
-  numbers: ReturnType<typeof numbersOf>
-  /** The calendar's periods, whatever the anchor. */
-  readonly edgesAround: (atMs: number) => Edges
+/** Gives each key its terms. */
+export class Plans {
+  numbers: Numbers
+  readonly calendar: Calendar
   readonly #check: Checker
   readonly #clock: Clock
-  readonly #period: Period
-  readonly #digest: number
   readonly #isShared: boolean
-  readonly #anchor: PlanOptions['anchor']
-  readonly #localAt: (atMs: number) => number
+  readonly #anchor: number | undefined | ((key: string) => unknown)
 
   constructor(check: Checker, options: PlanOptions, { name, clock, store }: StoreBinding) {
     const { anchor, period } = options
@@ -107,59 +88,30 @@ export class Settings {
     this.numbers = numbersOf(check, options)
     this.#check = checker(`quota "${name}"`)
     this.#clock = clock
-    this.#period = period
     this.#isShared = store.shared
-    this.#digest = [...`${period} ${timeZone}`].reduce(
-      (sum, char) => (sum * 31 + char.charCodeAt(0)) % DIGEST_MODULUS,
-      0,
-    )
     this.#anchor =
       anchor === undefined || typeof anchor === 'function' ? anchor : epochMsOf(check, 'anchor', anchor)
     try {
-      this.#localAt = localTime(timeZone)
+      this.calendar = new Calendar(period, timeZone)
     } catch {
       check.fail('timeZone', timeZone, 'an IANA time zone such as "Europe/Berlin"')
     }
-    this.edgesAround = calendar(period, this.#localAt)
   }
 
   termsFor(key: string | undefined, signal?: AbortSignal): MaybePromise<Terms> {
     const check = this.#check
-    const { limit } = this.numbers
     const anchor = this.#anchor
-    return andThen(this.#lookUp('limit', limit, key, signal), (found) => {
-      const units = check.count('what limit(key) returned', found)
-      if (typeof anchor !== 'function') return this.#terms(units, anchor as number | undefined)
+    return andThen(this.#lookUp('limit', this.numbers.limit, key, signal), (found) => {
+      const limit = check.count('what limit(key) returned', found)
+      if (typeof anchor !== 'function') return this.#terms(limit, anchor)
       return andThen(this.#lookUp('anchor', anchor, key, signal), (moment) =>
-        this.#terms(units, epochMsOf(check, 'what anchor(key) returned', moment)),
+        this.#terms(limit, epochMsOf(check, 'what anchor(key) returned', moment)),
       )
     })
   }
 
   #terms(limit: number, anchorMs: number | undefined): Terms {
-    const period = this.#period
-    const periodAround = (atMs: number): Span => {
-      if (anchorMs !== undefined) return anniversariesAround(period, this.#localAt, anchorMs, atMs)
-      const [, fromMs, toMs] = this.edgesAround(atMs)
-      return [fromMs, toMs]
-    }
-    const { keepPeriods, rollover, thresholds, leaseMs, retryForMs } = this.numbers
-    const isShared = this.#isShared
-    return {
-      limit,
-      anchorMs,
-      schedule: ((this.#digest + (anchorMs ?? -1) + DIGEST_MODULUS) % DIGEST_MODULUS) | 0,
-      periodAround,
-      edgesAround: this.edgesAround,
-      longestMs: REACH[period],
-      graceMs: !isShared ? 0 : period === 'hour' ? HOUR : DAY,
-      keepPeriods,
-      rollover,
-      thresholds,
-      leaseMs,
-      retryForMs,
-      isShared,
-    }
+    return { anchorMs, calendar: this.calendar, isShared: this.#isShared, ...this.numbers, limit }
   }
 
   #lookUp(option: string, source: unknown, key: string | undefined, signal?: AbortSignal): unknown {

@@ -5,43 +5,20 @@
 // ends soonest. Which grant paid is worked out only when one expires or the period ends, so a charge is one sum,
 // and a refund goes back the way that it came.
 
-import { plus } from '../algorithms/algorithm.js'
-import type { Write } from '../stores/driver.js'
-import type { Span } from './anniversaries.js'
+import { plus } from '../../algorithms/algorithm.js'
+import type { Write } from '../../stores/driver.js'
+import { DAY, type Span } from '../calendar.js'
+import type { Terms } from '../terms.js'
+import type { Usage } from '../types.js'
 import { merge, NEVER, NO_CREDITS, split, totalOf } from './credits.js'
 import type { LedgerValue, PeriodRecord } from './format.js'
-import type { Terms } from './settings.js'
-import type { Usage } from './types.js'
+import { allowanceOf, balanceOf, between, drawOf, unusedOf } from './period.js'
 
 /** How far ahead of the store's clock an anchor of "now" may be. */
 const SKEW_MS = 300_000
 
 const add = (a: number, b: number): number => Math.min(plus(a, b), Number.MAX_SAFE_INTEGER)
-const between = (value: number, most: number): number => Math.max(0, Math.min(value, most))
 const storedLimit = (limit: number): number | null => (limit === Infinity ? null : limit)
-
-/** What the limit pays for. */
-function allowanceOf({ limit, covered = 0, used }: PeriodRecord): number {
-  return Math.max(limit ?? Infinity, Math.min(covered, used))
-}
-
-/** What is left, if nothing is held. Below 0 after an overrun. */
-export function balanceOf(period: PeriodRecord): number {
-  return plus(allowanceOf(period) + period.granted, -Math.max(0, period.used))
-}
-
-/** How much an ended period needs of the credits that outlast it, if it uses `more`. */
-function drawOf(period: PeriodRecord, more = 0): number {
-  const { lasting = 0 } = period
-  return between(plus(lasting + more, -balanceOf(period)), lasting)
-}
-
-/** What an ended period has left of its limit and of what rolled into it. A plan with no limit saves nothing up. */
-function unusedOf(period: PeriodRecord): number {
-  const { limit, used, carried = 0, lasting = 0 } = period
-  const ofLimit = between(plus(limit ?? 0, -used), limit ?? 0)
-  return between(plus(balanceOf(period), -lasting), plus(ofLimit, carried))
-}
 
 export class Ledger {
   /** A copy, as is its `current`. Its lists are shared with the stored value, so they are replaced to be changed. */
@@ -58,11 +35,16 @@ export class Ledger {
   ) {
     this.#isNew = !stored
     this.nowMs = Math.max(nowMs, stored?.current.fromMs ?? nowMs)
-    const { schedule, keepPeriods } = terms
+    const { keepPeriods } = terms
     // A member that is added later takes more memory, so `postings` is there from the start.
     this.value = stored
       ? { ...stored, current: { ...stored.current } }
-      : { schedule, keepPeriods, postings: undefined, current: this.#blank(...this.#spanNow()) }
+      : {
+          schedule: this.#schedule,
+          keepPeriods,
+          postings: undefined,
+          current: this.#blank(...this.#spanNow()),
+        }
     this.#expireCredits()
     if (this.nowMs >= this.current.toMs) this.#nextPeriod()
   }
@@ -71,10 +53,11 @@ export class Ledger {
     return this.value.current
   }
 
-  /** Puts the terms in force. A settlement does not, since its terms are as old as its charge. */
+  /** Puts the terms in force for the rest of the current period. */
   adoptTerms(): void {
     const { value, current, terms } = this
-    const { schedule, keepPeriods = value.keepPeriods } = terms
+    const { keepPeriods = value.keepPeriods } = terms
+    const schedule = this.#schedule
     const limit = storedLimit(terms.limit)
     if (limit === current.limit && schedule === value.schedule && keepPeriods === value.keepPeriods) return
     this.isChanged ||= !this.#isNew
@@ -94,7 +77,7 @@ export class Ledger {
     const earlier = past.filter(({ fromMs }) => fromMs <= atMs).at(-1)
     if (earlier && atMs < earlier.toMs) return earlier
     const later = past.find(({ fromMs }) => fromMs > atMs) ?? this.current
-    const [fromMs, toMs] = this.terms.periodAround(atMs)
+    const [fromMs, toMs] = this.terms.calendar.periodAround(atMs, this.terms.anchorMs)
     const blank = this.#blank(Math.max(fromMs, earlier?.toMs ?? fromMs), Math.min(toMs, later.fromMs))
     return earlier ? { ...blank, limit: earlier.limit } : blank
   }
@@ -106,10 +89,11 @@ export class Ledger {
   }
 
   /** What live holds keep from a period. One from an ended period keeps the credits that it may yet spend. */
-  reservedIn(period: PeriodRecord): number {
+  reservedIn(period: PeriodRecord, liveAtMs = this.nowMs): number {
     let reserved = 0
-    for (const { fromMs, held, untilMs } of this.value.postings ?? []) {
-      if (held <= 0 || untilMs <= this.nowMs) continue
+    for (const { fromMs, admitted, changed, untilMs } of this.value.postings ?? []) {
+      const held = plus(admitted.held, changed.held)
+      if (held <= 0 || untilMs <= liveAtMs) continue
       if (fromMs === period.fromMs) reserved = plus(reserved, held)
       else if (period === this.current) {
         const ended = this.periodAt(fromMs)
@@ -167,7 +151,7 @@ export class Ledger {
     current.used = 0
     current.covered &&= 0
     current.adjusted &&= 0
-    current.resetAtMs = Math.max(Math.ceil(this.nowMs), (current.resetAtMs ?? current.fromMs) + 1)
+    current.resetAtMs = Math.max(Math.floor(this.nowMs), current.resetAtMs ?? 0) + 1
   }
 
   keepUntil(atMs: number): void {
@@ -181,7 +165,7 @@ export class Ledger {
     const { past, keepPeriods = 0, postings = [], keepUntilMs = 0 } = value
     if (past) value.past = this.#stillNeeded(past)
     let expiresAtMs = Math.max(
-      this.current.toMs + Math.max(keepPeriods * terms.longestMs, terms.graceMs),
+      this.current.toMs + Math.max(keepPeriods * terms.calendar.longestMs, this.#graceMs),
       terms.rollover > 0 ? NEVER : (this.#credits.at(-1)?.[0] ?? 0),
       keepUntilMs,
     )
@@ -193,22 +177,32 @@ export class Ledger {
     return this.value.credits ?? NO_CREDITS
   }
 
+  get #schedule(): number {
+    return this.terms.calendar.scheduleOf(this.terms.anchorMs)
+  }
+
+  /** How long after its end a period is kept for settlements that are late. */
+  get #graceMs(): number {
+    const { isShared, calendar } = this.terms
+    return isShared ? Math.min(calendar.longestMs, DAY) : 0
+  }
+
   #blank(fromMs: number, toMs: number): PeriodRecord {
     return { fromMs, toMs, limit: storedLimit(this.terms.limit), used: 0, granted: 0 }
   }
 
   /** An anchor that is a moment ahead was set to "now" by another clock, so the period does not end there. */
   #spanNow(endSoFar?: number): Span {
-    const { periodAround, anchorMs } = this.terms
-    const [fromMs, toMs] = periodAround(this.nowMs)
+    const { calendar, anchorMs } = this.terms
+    const [fromMs, toMs] = calendar.periodAround(this.nowMs, anchorMs)
     const isNow = toMs === anchorMs && toMs !== endSoFar && toMs - this.nowMs <= SKEW_MS
-    return isNow ? [Math.floor(this.nowMs), periodAround(toMs)[1]] : [fromMs, toMs]
+    return isNow ? [Math.floor(this.nowMs), calendar.periodAround(toMs, anchorMs)[1]] : [fromMs, toMs]
   }
 
-  /** What is used or held in the current period, and not paid for by its limit. */
+  /** What is used or held in the current period, and not paid for by its limit. A lapsed hold may yet be settled. */
   #beyondLimit(): number {
     const { current } = this
-    return plus(current.used + this.reservedIn(current), -allowanceOf(current))
+    return plus(current.used + this.reservedIn(current, -Infinity), -allowanceOf(current))
   }
 
   #expireCredits(): void {
@@ -223,11 +217,11 @@ export class Ledger {
   }
 
   #nextPeriod(): void {
-    const { value, current: ended, terms } = this
+    const { value, current: ended } = this
     const lasting = totalOf(this.#credits)
     if (lasting > 0) ended.lasting = lasting
     const [fromMs, toMs] = this.#spanNow()
-    value.schedule = terms.schedule
+    value.schedule = this.#schedule
     value.past = [...(value.past ?? []), ended]
     value.current = { ...this.#blank(Math.max(fromMs, ended.toMs), toMs), granted: lasting }
     this.#correctAfter(ended)
@@ -241,7 +235,7 @@ export class Ledger {
     if (!past.includes(found)) {
       period.granted = period.lasting = totalOf(this.#credits)
       // It may have had a record that is gone, whose thresholds were reported.
-      if (period.toMs + this.terms.graceMs <= this.nowMs)
+      if (period.toMs + this.#graceMs <= this.nowMs)
         period.reached = this.terms.thresholds.map((threshold) => [threshold, ''])
     }
     this.value.past = [...past.filter((other) => other !== found), period].sort((a, b) => a.fromMs - b.fromMs)
@@ -275,7 +269,7 @@ export class Ledger {
     return past.filter(
       ({ fromMs, toMs, lasting }, index) =>
         index >= past.length - Math.max(keepPeriods, lasting || this.terms.rollover ? 1 : 0) ||
-        toMs + this.terms.graceMs > this.nowMs ||
+        toMs + this.#graceMs > this.nowMs ||
         postings.some((posting) => posting.fromMs === fromMs),
     )
   }

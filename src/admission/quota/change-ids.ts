@@ -5,11 +5,11 @@
 // When it breaks: ids that could not be moved stay in the ledger, for the next change to move.
 
 import { nothing } from '../core/abort.js'
-import { NEVER } from './credits.js'
-import type { LedgerValue } from './format.js'
-import type { Ledger } from './ledger.js'
-import type { Ledgers } from './ledgers.js'
-import type { Terms } from './settings.js'
+import { NEVER } from './ledger/credits.js'
+import type { LedgerValue } from './ledger/format.js'
+import type { Ledger } from './ledger/ledger.js'
+import type { LedgerStore } from './ledger-store.js'
+import type { Terms } from './terms.js'
 
 const ID_KIND = 'ledger-id1'
 const MOST_IN_LEDGER = 4
@@ -19,17 +19,17 @@ type Ids = NonNullable<LedgerValue['ids']>
 /** Changes the ledger, and returns when its id may be forgotten. If it cannot, it returns why. */
 export type Change = (ledger: Ledger) => number | Error
 
-export class IdempotentChanges {
-  readonly #ledgers: Ledgers
+export class ChangeIds {
+  readonly #ledgers: LedgerStore
   /** The keys whose ids this process is moving. */
   readonly #moving = new Set<string>()
 
-  constructor(ledgers: Ledgers) {
+  constructor(ledgers: LedgerStore) {
     this.#ledgers = ledgers
   }
 
   /** Resolves to false if the id has been seen. */
-  async make(key: string, terms: Terms, hash: string, change: Change): Promise<boolean> {
+  async makeOnce(key: string, terms: Terms, hash: string, change: Change): Promise<boolean> {
     /** How many ids had been moved when this one was found not to be among them. */
     let checkedAt = 0
     for (;;) {

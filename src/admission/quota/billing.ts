@@ -7,12 +7,12 @@ import { andThen } from '../core/maybe-promise.js'
 import { type Checker, checker } from '../core/options.js'
 import { forEachSpelling, readBusiest } from '../spellings.js'
 import { DAY } from './calendar.js'
-import { NEVER } from './credits.js'
-import { decide } from './decision.js'
-import { type Change, IdempotentChanges } from './idempotency.js'
-import type { Ledger } from './ledger.js'
-import type { Ledgers } from './ledgers.js'
-import { epochMsOf, type Settings } from './settings.js'
+import { type Change, ChangeIds } from './change-ids.js'
+import { NEVER } from './ledger/credits.js'
+import { decide } from './ledger/decision.js'
+import type { Ledger } from './ledger/ledger.js'
+import type { LedgerStore } from './ledger-store.js'
+import { epochMsOf, type Plans } from './terms.js'
 import type { QuotaGate, Usage } from './types.js'
 
 /** Counted from when the grant ends. Payment providers resend a webhook for days. */
@@ -20,7 +20,7 @@ const GRANT_ID_KEPT_MS = 90 * DAY
 
 const ONE_UNIT = { units: 1, isReserve: false, isHold: false, hasLayer: false }
 
-type Accounts = Pick<QuotaGate, 'usage' | 'grant' | 'adjust' | 'reset' | 'standing'>
+type Billing = Pick<QuotaGate, 'usage' | 'grant' | 'adjust' | 'reset' | 'standing'>
 
 function hashOfId(check: Checker, key: unknown, id: unknown): string {
   if (typeof key !== 'string') check.fail('the key', key, 'a string')
@@ -29,10 +29,10 @@ function hashOfId(check: Checker, key: unknown, id: unknown): string {
   return hashKey(id as string).slice(0, 20)
 }
 
-export function accounts(name: string, ledgers: Ledgers, settings: Settings): Accounts {
-  const changes = new IdempotentChanges(ledgers)
+export function billing(name: string, ledgers: LedgerStore, plans: Plans): Billing {
+  const ids = new ChangeIds(ledgers)
   const visit = <Result>(key: string | undefined, step: (ledger: Ledger) => Result) =>
-    andThen(settings.termsFor(key), (terms) => ledgers.require(key, terms, step))
+    andThen(plans.termsFor(key), (terms) => ledgers.require(key, terms, step))
   const read = <Result extends Usage>(key: string | undefined, step: (ledger: Ledger) => Result) =>
     readBusiest(
       key,
@@ -40,11 +40,11 @@ export function accounts(name: string, ledgers: Ledgers, settings: Settings): Ac
       ({ used, reserved }) => used + reserved,
     )
   const makeOnce = (key: string, hash: string, change: Change) =>
-    andThen(settings.termsFor(key), (terms) => changes.make(key, terms, hash, change))
+    andThen(plans.termsFor(key), (terms) => ids.makeOnce(key, terms, hash, change))
 
   function periodsAgoOf(check: Checker, given: unknown = 0): number {
     const periodsAgo = check.count('periodsAgo', given, { finite: true })
-    const { keepPeriods = 0 } = settings.numbers
+    const { keepPeriods = 0 } = plans.numbers
     if (periodsAgo > keepPeriods)
       check.fail('periodsAgo', periodsAgo, `at most keepPeriods, which is ${keepPeriods}`)
     return periodsAgo

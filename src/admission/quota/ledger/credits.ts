@@ -1,6 +1,6 @@
 // The grants of one key that have an expiry of their own, soonest first. Every function returns a new list.
 
-import { plus } from '../algorithms/algorithm.js'
+import { plus } from '../../algorithms/algorithm.js'
 
 export type Credit = readonly [expiresAtMs: number, units: number]
 

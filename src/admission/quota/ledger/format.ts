@@ -30,17 +30,26 @@ export interface PeriodRecord {
   drawn?: readonly Credit[]
 }
 
-/** What one journal has in one period. */
-export interface Posting {
-  readonly journal: string
-  /** Tells a journal's postings apart. It is a moment in the period, and not before a reset that it follows. */
-  readonly atMs: number
-  /** The start of the period. */
-  readonly fromMs: number
+export interface Amounts {
   readonly held: number
   readonly used: number
-  /** When `held` stops counting, unless it is renewed. */
+}
+
+/** The ledger's copy of one journal's totals. What the journal holds and has used is the sum of the two. */
+export interface Posting {
+  readonly journal: string
+  /** Greater at each write, so a compare-and-set that was sent before one fails after it. */
+  readonly revision: number
+  /** The start of its period. */
+  readonly fromMs: number
+  /** What calls were given when the store admitted them. */
+  readonly admitted: Amounts
+  /** All else: what they spent, settled and gave back, and the calls that were admitted without the store. */
+  readonly changed: Amounts
+  /** When what it holds stops counting, unless it is renewed. */
   readonly untilMs: number
+  /** Of a journal that is older than its period's last reset: what it has been charged since. */
+  readonly sinceReset?: readonly [resetAtMs: number, used: number]
 }
 
 export interface LedgerValue {

@@ -1,10 +1,11 @@
 // Whether a call fits a ledger, and what its caller is told.
 
-import { plus } from '../algorithms/algorithm.js'
-import type { Budget } from '../core/gate.js'
-import { NEVER_FITS, type RefusalFields } from '../core/refusal.js'
-import { balanceOf, Ledger } from './ledger.js'
-import type { Amounts, Receipt } from './postings.js'
+import { plus } from '../../algorithms/algorithm.js'
+import type { Budget } from '../../core/gate.js'
+import { NEVER_FITS, type RefusalFields } from '../../core/refusal.js'
+import type { Amounts } from './format.js'
+import { Ledger } from './ledger.js'
+import { balanceOf } from './period.js'
 
 /** A hold may end at any moment, so a caller who is kept out by holds is asked to try again soon. */
 const HELD_WAIT_MS = 2000
@@ -24,7 +25,7 @@ export function amountsOf({ isHold }: Claim, units: number): Amounts {
   return isHold ? { held: units, used: 0 } : { held: 0, used: units }
 }
 
-export interface Decision extends Receipt {
+export interface Decision {
   /** Undefined if the call fits. */
   readonly refusal: RefusalFields | undefined
   /** What it is given. */
@@ -65,8 +66,7 @@ export function decide(ledger: Ledger, claim: Claim, checkOnly: boolean): Decisi
   const leftMs = Math.ceil(current.toMs - nowMs)
   const budget = budgetOf(ledger, checkOnly ? 0 : units)
   const refusal = units === undefined ? refusalOf(ledger, claim, budget, leftMs) : undefined
-  const atMs = current.resetAtMs ?? current.fromMs
-  return { refusal, units: units ?? 0, atMs, chargedAtMs: nowMs, leftMs, budget }
+  return { refusal, units: units ?? 0, leftMs, budget }
 }
 
 function refusalOf(ledger: Ledger, claim: Claim, budget: Budget, leftMs: number): RefusalFields {
