@@ -1,5 +1,6 @@
 // One replica. It runs its build's clients against every provider, each pair on a path and an allowance of its own.
 
+import { Agent, get } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
 import Bottleneck from 'bottleneck'
 import { fetchWith, followLimits, retry } from 'hono-spillway'
@@ -11,9 +12,21 @@ const [origin, redisPort, startAt, ownBuild, group] = process.argv.slice(2)
 const CLIENTS = GROUPS[group as Group]
 const store = redisStore(new Redis(Number(redisPort), '127.0.0.1'))
 
+const agent = new Agent({ keepAlive: true })
+
+/** The global `fetch` at 1,200 calls a second fills two cores, and the clients would be measured by who gets the CPU. */
+function lightFetch({ url }: Request): Promise<Response> {
+  return new Promise((resolve, reject) => {
+    get(url, { agent }, (answer) => {
+      const headers = answer.resume().headers as Record<string, string>
+      resolve(new Response(null, { status: answer.statusCode, headers }))
+    }).on('error', reject)
+  })
+}
+
 const MAKE: Record<(typeof CLIENTS)[number]['kind'], (name: string) => (url: string) => Promise<Response>> = {
-  shared: (name) => fetchWith(followLimits({ name, store })),
-  alone: () => fetchWith(followLimits()),
+  shared: (name) => fetchWith({ fetch: lightFetch }, followLimits({ name, store })),
+  alone: () => fetchWith({ fetch: lightFetch }, followLimits()),
   bottleneck() {
     const limiter = new Bottleneck({ minTime: (1000 * REPLICAS) / FULL_RATE })
     return (url) => limiter.schedule(() => fetch(url))

@@ -1,8 +1,8 @@
-// Enters a call's gates, all or nothing: a refusal by one leaves the others uncharged.
+// Enters a call's gates, in the order that leaves least to undo if one of them refuses. The runner undoes that.
 //
 // Gates are checked first, so that nobody queues for a certain no. Those that hold something or may wait are entered
 // next, since undoing them costs nothing, and metered gates after them, the longest window last. Gates on one store
-// go at the very end, in one batch, which needs no check. If a race is lost after a check, earlier charges are refunded.
+// go at the very end, in one batch, which needs no check.
 
 import { nothing } from '../admission/core/abort.js'
 import { systemClock } from '../admission/core/clock.js'
@@ -13,30 +13,12 @@ import { checker } from '../admission/core/options.js'
 import { REASONS } from '../admission/core/refusal.js'
 import { ON_WORKERS } from '../admission/core/runtime.js'
 import { tracer } from '../admission/core/trace.js'
-import { type Acquisition, isRefused, undo } from './permits.js'
+import { type Acquisition, isRefused } from './permits.js'
 
 /** Synchronous unless a gate has to wait. */
 export function acquire(acquisitions: readonly Acquisition[]): MaybePromise<void> {
   if (acquisitions.length === 1) return enter(acquisitions[0] as Acquisition)
-  try {
-    const entering = needsChecks(acquisitions) ? checkAndEnter(acquisitions) : enterInOrder(acquisitions)
-    if (!entering) return undoIfRefused(acquisitions)
-    return entering.then(
-      () => undoIfRefused(acquisitions),
-      (error: unknown) => undoAndThrow(acquisitions, error),
-    )
-  } catch (error) {
-    return undoAndThrow(acquisitions, error)
-  }
-}
-
-function undoIfRefused(acquisitions: readonly Acquisition[]): MaybePromise<void> {
-  return acquisitions.some(isRefused) ? undo(acquisitions, 'refused') : undefined
-}
-
-async function undoAndThrow(acquisitions: readonly Acquisition[], error: unknown): Promise<void> {
-  await undo(acquisitions, 'refused')
-  throw error
+  return needsChecks(acquisitions) ? checkAndEnter(acquisitions) : enterInOrder(acquisitions)
 }
 
 /** With no charge to make and no two waits to compare, as in `protect`, a check would only repeat `enter`. */

@@ -31,13 +31,6 @@ export function kindOf(
   return wasCancelled ? 'left' : 'failed'
 }
 
-/** For a layer that has no permit to end, and only wants to know whether a service is healthy. */
-export function outcomeOf(circumstances: Circumstances, ofResult: () => Outcome): Outcome {
-  if (circumstances.wasRefused) return 'ignored'
-  if (circumstances.timedOut) return 'failed'
-  return circumstances.wasCancelled ? 'ignored' : ofResult()
-}
-
 export function outcomeFor(
   { gate, failed, provesNothing }: { gate: Gate; failed?: boolean | undefined; provesNothing?: boolean },
   { kind, answer, wasUnrouted }: Report,

@@ -5,14 +5,15 @@ import type { Ending, MaybePromise, Refusal } from '../admission/core/gate.js'
 import { isPromise } from '../admission/core/maybe-promise.js'
 import { acquire } from './acquire.js'
 import { type Acquisition, refusalsOf, undo } from './permits.js'
-import type { Result } from './time-limit.js'
+
+export type Result<T> = { threw: false; output: T } | { threw: true; error: unknown }
 
 /** One call, as its layer presents it to the runner. `T` is what the layer answers with. */
 export interface Call<Output, T> {
   readonly acquisitions: readonly Acquisition[]
   /** Refusals are reported, and the work goes ahead. */
   readonly dryRun: boolean
-  /** Enters the gates, for a layer that does not want all or none. */
+  /** Adds the acquisitions and enters their gates, for a layer that does not have them ready. */
   acquire?(): MaybePromise<void>
   /** Asked after a wait: why nobody wants the work any more, if so. */
   whyUnwanted(): Extract<Ending['kind'], 'left' | 'late'> | undefined
@@ -26,46 +27,38 @@ export interface Call<Output, T> {
   finish(result: Result<Output>): MaybePromise<T>
 }
 
-/** Synchronous unless something has to be waited for. */
-export function run<Output, T>(call: Call<Output, T>): MaybePromise<T> {
+/** It awaits only promises, so a call that has nothing to wait for is over by the time that this returns. */
+export async function run<Output, T>(call: Call<Output, T>): Promise<T> {
+  const { acquisitions, dryRun } = call
   let entering: MaybePromise<void>
   try {
-    entering = call.acquire ? call.acquire() : acquire(call.acquisitions)
+    entering = call.acquire ? call.acquire() : acquire(acquisitions)
+    if (entering) await entering
   } catch (error) {
+    await undo(acquisitions, 'refused')
     return call.giveUp({ error })
   }
-  if (!entering) return decide(call)
-  return entering.then(
-    () => decideAfterWait(call),
-    (error: unknown) => call.giveUp({ error }),
-  )
-}
 
-/** For a call that may have been given up while it waited. */
-function decideAfterWait<Output, T>(call: Call<Output, T>): MaybePromise<T> {
-  const why = call.dryRun || refusalsOf(call.acquisitions) ? undefined : call.whyUnwanted()
-  if (!why) return decide(call)
-  return Promise.resolve(undo(call.acquisitions, why)).then(() => call.giveUp())
-}
-
-function decide<Output, T>(call: Call<Output, T>): MaybePromise<T> {
-  const refusals = refusalsOf(call.acquisitions)
-  if (!refusals) return work(call)
-  if (!call.dryRun) return call.refuse(refusals)
-  const reporting = call.wouldRefuse(refusals[0])
-  return reporting ? reporting.then(() => work(call)) : work(call)
-}
-
-function work<Output, T>(call: Call<Output, T>): MaybePromise<T> {
-  let output: MaybePromise<Output>
-  try {
-    output = call.work()
-  } catch (error) {
-    return call.finish({ threw: true, error })
+  const refusals = refusalsOf(acquisitions)
+  if (refusals) {
+    const undoing = undo(acquisitions, 'refused')
+    if (undoing) await undoing
+    if (!dryRun) return call.refuse(refusals)
+    const reporting = call.wouldRefuse(refusals[0])
+    if (reporting) await reporting
   }
-  if (!isPromise(output)) return call.finish({ threw: false, output })
-  return Promise.resolve(output).then(
-    (output) => call.finish({ threw: false, output }),
-    (error: unknown) => call.finish({ threw: true, error }),
-  )
+  const whyUnwanted = entering && !dryRun && call.whyUnwanted()
+  if (whyUnwanted) {
+    await undo(acquisitions, whyUnwanted)
+    return call.giveUp()
+  }
+
+  let result: Result<Output>
+  try {
+    const output = call.work()
+    result = { threw: false, output: isPromise(output) ? await output : output }
+  } catch (error) {
+    result = { threw: true, error }
+  }
+  return call.finish(result)
 }

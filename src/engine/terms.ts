@@ -1,8 +1,18 @@
 // What a layer asks of a gate, checked in the same way for every layer. An option that the gate would ignore throws.
 
-import type { Gate, GateOption } from '../admission/core/gate.js'
+import type { Gate, GateOption, MaybePromise, Priority, Ticket } from '../admission/core/gate.js'
+import { andThen } from '../admission/core/maybe-promise.js'
 import type { Checker } from '../admission/core/options.js'
-import { checkPriority } from '../admission/core/ticket.js'
+import { checkPriority, costOf } from '../admission/core/ticket.js'
+
+/** A value, or the function that works it out for each call. */
+export type FromInput<I, T> = T | ((input: I) => MaybePromise<T>)
+
+interface Price<I> {
+  readonly cost?: FromInput<I, number> | undefined
+  readonly reserve?: FromInput<I, number> | undefined
+  readonly priority?: FromInput<I, Priority | undefined> | undefined
+}
 
 type Terms = { readonly [Option in GateOption]?: unknown }
 
@@ -60,4 +70,29 @@ export function sharesFailed(gate: Gate, layer: readonly { readonly gate: Gate }
 
 export function checkJudged(check: Checker, gate: Gate, failed: unknown, example: string): void {
   if (gate.needsFailed && !failed) check.fail('failed', failed, `given for a lockout, such as ${example}`)
+}
+
+export function evaluate<I, T>(option: FromInput<I, T>, input: I): MaybePromise<T> {
+  return typeof option === 'function' ? (option as (input: I) => MaybePromise<T>)(input) : option
+}
+
+/** Writes on the ticket what this call costs and how it ranks. */
+export function priced<I, T extends Ticket>(
+  check: Checker,
+  gate: Gate,
+  { cost, reserve, priority }: Price<I>,
+  input: I,
+  ticket: T,
+): MaybePromise<T> {
+  const amount = cost ?? reserve
+  if (amount === undefined && priority === undefined) return ticket
+  return andThen(evaluate(amount ?? 1, input), (units) => {
+    // A cost function that returns nothing is a mistake, not a cost of 1.
+    ticket[reserve === undefined ? 'cost' : 'reserve'] = costOf(gate.name, units ?? null)
+    if (amount !== undefined) ticket.hold = true
+    return andThen(evaluate<I, Priority | undefined>(priority, input), (rank) => {
+      ticket.priority = rank && checkPriority(check, rank)
+      return ticket
+    })
+  })
 }

@@ -16,7 +16,7 @@ export interface BodyWatch {
    * `ok` when all has been read, `failed` when the source broke, and `ignored` when the reader left or stalled. The
    * reader learns that the body is complete once what this returns has resolved.
    */
-  ended(outcome: Outcome, reason?: unknown): unknown
+  ended(outcome: Outcome, reason: unknown, lastChunk: Uint8Array | undefined): unknown
 }
 
 export function watchBody(body: ReadableStream<Uint8Array>, watch: BodyWatch): ReadableStream<Uint8Array> {
@@ -25,10 +25,11 @@ export function watchBody(body: ReadableStream<Uint8Array>, watch: BodyWatch): R
   let cancelTimer = nothing
   let isOver = false
   let ending: unknown
+  let last: Uint8Array | undefined
 
   function end(outcome: Outcome, reason?: unknown): unknown {
     cancelTimer()
-    if (!isOver) ending = watch.ended(outcome, reason)
+    if (!isOver) ending = watch.ended(outcome, reason, last)
     isOver = true
     return ending
   }
@@ -56,8 +57,9 @@ export function watchBody(body: ReadableStream<Uint8Array>, watch: BodyWatch): R
     {
       start(controller) {
         // A source that breaks is passed on at once, so that whoever watches this body need not read it to know.
+        // A source is closed just before the read of its last chunk resolves.
         reader.closed.then(
-          () => end('ok'),
+          () => queueMicrotask(() => end('ok')),
           (error: unknown) => cut(controller, 'failed', error),
         )
         awaitReader(controller)
@@ -66,6 +68,7 @@ export function watchBody(body: ReadableStream<Uint8Array>, watch: BodyWatch): R
         awaitSource(controller)
         const chunk = await reader.read()
         if (chunk.done) return Promise.resolve(end('ok')).then(() => controller.close())
+        last = chunk.value
         controller.enqueue(chunk.value)
         awaitReader(controller)
       },

@@ -8,8 +8,8 @@ export {
   type AdmitOptions,
   admit,
   admitAll,
-  type StackedLimit,
 } from './admit/admit.js'
+export type { StackedLimit } from './admit/gate-binding.js'
 export { keep, type LayerPermit, permitOf } from './admit/permit-of.js'
 export type { GateChoice } from './admit/ticket.js'
 export { type DeadlineOptions, deadline } from './deadline/deadline.js'

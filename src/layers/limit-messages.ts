@@ -102,7 +102,10 @@ export function limitMessages<T = unknown>(
       acquisitions: [held],
       dryRun,
       whyUnwanted: () => undefined,
-      refuse: ([refused]) => drop(inbox, ws, refused),
+      refuse([refused]) {
+        isDecided = true
+        drop(inbox, ws, refused)
+      },
       wouldRefuse: (refused) => report(ws, Object.assign(refused, { dryRun: true })),
       giveUp: (fault) => console.error(fault?.error),
       work() {
@@ -114,16 +117,17 @@ export function limitMessages<T = unknown>(
       },
       finish(result) {
         if (result.threw) console.error(result.error)
-        void end(
+        end(
           [held],
           result.threw ? { kind: 'failed', answer: 'fault' } : { kind: 'served', answer: 'success' },
         )
       },
     })
-    if (isDecided || !passing) return
+    void passing.catch(console.error)
+    if (isDecided) return
     return new Promise((resolve) => {
       decided = resolve
-      void passing.then(resolve)
+      passing.then(resolve, resolve)
     })
   }
 

@@ -8,15 +8,16 @@ import type { Context, Env } from 'hono'
 import { parse } from 'hono/utils/cookie'
 import type { Budget, Gate, MaybePromise, Refusal, Standing, Ticket } from '../admission/core/gate.js'
 import { hashKey } from '../admission/core/keys.js'
-import { andThen } from '../admission/core/maybe-promise.js'
+import { andThen, isPromise } from '../admission/core/maybe-promise.js'
 import { checker } from '../admission/core/options.js'
 import { refusal } from '../admission/core/refusal.js'
 import type { MeteredGate } from '../admission/metered/metered-gate.js'
 import { type ConfigurableRate, RATE_OPTIONS, type RateOptions, rateGate } from '../admission/rate/rate.js'
 import { acquire } from '../engine/acquire.js'
+import { undo } from '../engine/permits.js'
 import { admission } from './admit/admission.js'
 import type { AdmitOptions } from './admit/admit.js'
-import { bindGate, isAcquisition } from './admit/gate-binding.js'
+import { bindGate } from './admit/gate-binding.js'
 import { ADMISSION_OPTIONS } from './admit/settings.js'
 import { TICKET_OPTIONS } from './admit/ticket.js'
 import type { FromRequest, GateLayer } from './layer.js'
@@ -87,6 +88,21 @@ function isTableFull({ entry }: RequestAcquisition): boolean {
   return entry?.ok === false && entry.reason === 'server_busy'
 }
 
+async function acquireBoth(address: RequestAcquisition, own: RequestAcquisition, chargesRefused: boolean) {
+  await acquire(chargesRefused ? [address] : [address, own])
+  if (address.entry?.ok === false) return
+  if (chargesRefused) {
+    await acquire([own])
+    if (own.entry?.ok !== false || isTableFull(own)) return
+    // Its charge stands.
+    address.isDone = true
+    own.entry = await allowingFor(address, own.entry)
+  } else if (isTableFull(own)) {
+    await undo([address], 'refused')
+    await acquire([Object.assign(address, { entry: undefined, isDone: false })])
+  }
+}
+
 /**
  * Limits each caller to `limit` requests per `windowMs`, by address unless `key` says otherwise.
  *
@@ -131,7 +147,7 @@ export function rateLimit<E extends Env = Env>(
     }
   }
   const gates: Gate[] = []
-  const binding = bindGate(check, gate, options, options, gates)
+  const prepare = bindGate(check, { ...options, gate }, options, gates)
   const sessions = session && sessionGate(gate.name, options, session)
   if (sessions) gates.push(sessions)
 
@@ -142,53 +158,36 @@ export function rateLimit<E extends Env = Env>(
     if (typeof windowMs === 'function') ticket.override.windowMs = check.count('windowMs', await windowMs(c))
   }
 
-  async function acquireBoth(
-    address: RequestAcquisition,
-    sessions: Gate,
-    token: string,
-  ): Promise<RequestAcquisition[]> {
+  function enter(c: Context<E>, held: RequestAcquisition[], address: RequestAcquisition): MaybePromise<void> {
+    held.push(address)
+    const token = session && address.ticket && sessionToken(c, session.cookie)
+    if (!sessions || !token) return acquire(held)
     const { cost, reserve, hold, route } = address.ticket ?? {}
     const ticket = { key: hashKey(token), cost, reserve, hold, route, dryRun }
-    const own: RequestAcquisition = {
-      ...address,
-      source: sessions,
-      gate: sessions,
-      ticket,
-      twinOf: address.gate,
-    }
-    if (session?.chargeRefused === false) {
-      await acquire([address, own])
-      if (isTableFull(own) && address.entry?.ok !== false) {
-        Object.assign(address, { entry: undefined, isDone: false })
-        await acquire([address])
-      }
-    } else {
-      await acquire([address])
-      if (address.entry?.ok) await acquire([own])
-      if (own.entry?.ok === false) own.entry = await allowingFor(address, own.entry)
-    }
-    return isTableFull(own) ? [address] : [address, own]
+    const own = { ...address, source: sessions, gate: sessions, ticket, twinOf: gate }
+    return acquireBoth(address, own, session.chargeRefused ?? true).finally(() => {
+      if (!isTableFull(own)) held.push(own)
+    })
   }
 
-  function acquireFor(c: Context<E>, address: RequestAcquisition): MaybePromise<RequestAcquisition[]> {
-    const token = session && address.ticket && sessionToken(c, session.cookie)
-    if (sessions && token) return acquireBoth(address, sessions, token)
-    const held = [address]
-    return andThen(acquire(held), () => held)
+  async function enterLater(
+    c: Context<E>,
+    held: RequestAcquisition[],
+    prepared: MaybePromise<RequestAcquisition>,
+  ) {
+    const address = await prepared
+    if (byPlan && address.ticket) await lookUpPlan(c, address.ticket)
+    return enter(c, held, address)
   }
 
   const layer = admission(check, options, {
     gates,
     sources: gates,
-    reserves: binding.reserves,
-    acquire: (c) =>
-      andThen(binding.prepare(c), (address): MaybePromise<RequestAcquisition[] | Response> => {
-        if (!isAcquisition(address)) return address
-        const { ticket } = address
-        return byPlan && ticket
-          ? lookUpPlan(c, ticket).then(() => acquireFor(c, address))
-          : acquireFor(c, address)
-      }),
+    reserves: options.reserve !== undefined,
+    acquire(c, held) {
+      const address = prepare(c)
+      return byPlan || isPromise(address) ? enterLater(c, held, address) : enter(c, held, address)
+    },
   })
   return Object.assign(layer as GateLayer<E, typeof gate>, { configure: gate.configure })
 }

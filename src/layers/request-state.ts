@@ -22,9 +22,9 @@ export interface RequestAcquisition extends Acquisition {
 /** One admitting layer's dealings with this request. */
 export interface Admission {
   readonly settings: {
-    readonly layer: object
-    /** `sources` are the layer's gates, or the functions that choose them. */
-    readonly acquirer: { readonly sources: readonly object[] }
+    readonly gates: readonly Gate[]
+    /** The layer's gates, or the functions that choose them. */
+    readonly sources: readonly object[]
     readonly headers: boolean | 'legacy'
   }
   readonly dryRun: boolean
@@ -50,7 +50,7 @@ export class RequestState extends Scope {
   isUntouched = false
   /** The deadline in force. It is typed where it is made. */
   countdown: unknown
-  /** While a deadline runs: what is to be done once the answer is certain. */
+  /** While a deadline runs: what is to be done once the answer is certain and the work has ended. */
   lastSteps: (() => MaybePromise<void>)[] | undefined
   /** The answer is a refusal: a layer's, or one that escaped the handler. */
   refused = false
@@ -97,6 +97,26 @@ export class RequestState extends Scope {
   /** Takes the step when no deadline can replace the answer any more, which without one is now. */
   whenCertain(step: () => MaybePromise<void>): MaybePromise<void> {
     return this.lastSteps ? void this.lastSteps.push(step) : step()
+  }
+
+  /** One step's fault must not strand the permits of the others. */
+  takeLastSteps(): Promise<unknown> | undefined {
+    const steps = this.lastSteps ?? []
+    this.lastSteps = undefined
+    let waits: Promise<unknown> | undefined
+    for (const step of steps) {
+      const wait = take(step)
+      if (wait) waits = waits ? Promise.all([waits, wait]) : wait
+    }
+    return waits
+  }
+}
+
+function take(step: () => MaybePromise<void>): MaybePromise<void> {
+  try {
+    return step()
+  } catch (error) {
+    return Promise.reject(error)
   }
 }
 

@@ -2,10 +2,9 @@
 // handshake fails too.
 
 import type { Env } from 'hono'
-import type { Gate } from '../admission/core/gate.js'
 import { checker } from '../admission/core/options.js'
 import { admission } from './admit/admission.js'
-import { acquirerOf, bindGate } from './admit/gate-binding.js'
+import { acquirerOf } from './admit/gate-binding.js'
 import { type GateChoice, TICKET_OPTIONS, type TicketOptions } from './admit/ticket.js'
 import { type GateLayer, LAYER_OPTIONS, type LayerOptions } from './layer.js'
 import { socketEnding } from './runtime/socket-ending.js'
@@ -26,13 +25,12 @@ export function socketLimit<E extends Env = Env>(
 ): GateLayer<E> {
   const check = checker('socketLimit')
   check.known(options, [...TICKET_OPTIONS, ...LAYER_OPTIONS])
-  const gates: Gate[] = []
-  const acquirer = acquirerOf([bindGate(check, gate, options, options, gates)], gates)
+  const acquirer = acquirerOf(check, [{ ...options, gate }], options)
   return admission(check, options, {
     ...acquirer,
-    onArrival(c) {
+    acquire(c, held) {
       watchUpgrades(c)
-      acquirer.onArrival?.(c)
+      return acquirer.acquire(c, held)
     },
     outliving: socketEnding,
   })

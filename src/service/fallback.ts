@@ -1,18 +1,8 @@
 // A second-best answer when a call fails or is refused. A caller who has left gets none.
 
-import { checker } from '../admission/core/options.js'
 import { hasBody, isResponse } from './http.js'
 import { copier } from './replay.js'
-import {
-  attempt,
-  checkFailureOptions,
-  drop,
-  FAILURE_OPTIONS,
-  type FailureOptions,
-  judge,
-  unwrap,
-  wasRefused,
-} from './result.js'
+import { attempt, checkOptions, drop, type FailureOptions, judge, unwrap, wasRefused } from './result.js'
 import { defineLayer, type GenericLayer, type Service } from './service.js'
 
 export type FallbackOptions<O = unknown> = FailureOptions<O>
@@ -28,11 +18,9 @@ export function fallback<Own, In = unknown, Out = unknown>(
   substitute: (cause: unknown, input: In, signal?: AbortSignal) => Own | Promise<Own>,
   options: FallbackOptions<Out> = {},
 ): GenericLayer<In, Out, Own> {
-  const check = checker('fallback')
+  const check = checkOptions('fallback', options, [])
   if (typeof substitute !== 'function')
     check.fail('substitute', substitute, 'a function, such as () => value')
-  check.known(options, FAILURE_OPTIONS)
-  checkFailureOptions(check, options)
 
   return defineLayer(
     'fallback',

@@ -2,38 +2,36 @@
 // `fetch` gave. Once it has begun only the caller's own signal can cut its body.
 
 import { checker } from '../admission/core/options.js'
-import { childScope } from '../engine/scope.js'
+import { childScope, ScopeKey } from '../engine/scope.js'
 import { followForBody } from './body-abort.js'
-import { FETCH_CALL } from './fetch-call.js'
 import { isRequest, referrerOf } from './http.js'
-import { joinLayers, type LayerFor, type Service } from './service.js'
+import { joinLayers, type LayerFor } from './service.js'
 
 export interface FetchWithOptions {
   /** Sends each request: the global `fetch` by default, or an app's, a service binding's or a test's. */
   fetch?: ((request: Request, init: RequestInit) => Response | Promise<Response>) | undefined
 }
 
+/** What the layers know of a call that its Request cannot tell. */
+interface FetchCall {
+  /** The caller's own signal, which outlives every scope and so can still end the response's body. */
+  signal: AbortSignal | undefined
+  /** Held because a Request's signal stops following its source once the Request is collected. */
+  input: RequestInfo | URL
+  /** The body was given as a string, bytes, a Blob or a form. */
+  replayable: boolean
+  /** Options that only one runtime's `fetch` reads, such as `dispatcher`. */
+  extras: RequestInit
+  /** A try has got a 429. */
+  wasThrottled?: boolean
+}
+
+export const FETCH_CALL = /* @__PURE__ */ new ScopeKey<FetchCall>()
+
 type FetchLayer = LayerFor<Request, Response>
 
 function isStream(body: BodyInit): boolean {
   return typeof body === 'object' && ('getReader' in body || Symbol.asyncIterator in body)
-}
-
-/** The innermost service. It gives `fetch` a signal of its own, because `fetch` leaves a listener on it. */
-function sender(underlying: () => NonNullable<FetchWithOptions['fetch']>): Service<Request, Response> {
-  return async function send(request, signal) {
-    const call = FETCH_CALL.find(signal)
-    const scope = childScope(signal)
-    try {
-      const init = { ...call?.extras, ...referrerOf(request), signal: scope.signal }
-      const response = await underlying()(request, init)
-      const callers = call ? call.signal : signal
-      if (callers && response.body) followForBody(response.body, callers, scope, call?.input)
-      return response
-    } finally {
-      scope.close()
-    }
-  }
 }
 
 /**
@@ -55,7 +53,22 @@ export function fetchWith(...parts: (FetchLayer | FetchWithOptions)[]): typeof f
   // The global is read at each call, as mocks and tracers expect, unless this function has taken its place.
   const original = globalThis.fetch
   const underlying = () => options.fetch ?? (globalThis.fetch === layeredFetch ? original : globalThis.fetch)
-  const service = joinLayers('fetchWith', parts as FetchLayer[])(sender(underlying))
+  const service = joinLayers('fetchWith', parts as FetchLayer[])(send)
+
+  /** The innermost service. It gives `fetch` a signal of its own, because `fetch` leaves a listener on it. */
+  async function send(request: Request, signal?: AbortSignal): Promise<Response> {
+    const call = FETCH_CALL.find(signal)
+    const scope = childScope(signal)
+    try {
+      const init = { ...call?.extras, ...referrerOf(request), signal: scope.signal }
+      const response = await underlying()(request, init)
+      const callers = call ? call.signal : signal
+      if (callers && response.body) followForBody(response.body, callers, scope, call?.input)
+      return response
+    } finally {
+      scope.close()
+    }
+  }
 
   async function layeredFetch(input: RequestInfo | URL, given?: RequestInit): Promise<Response> {
     // `fetch(url, request)` is how Workers forward a request.

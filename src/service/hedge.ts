@@ -3,20 +3,10 @@
 // write could land late, on top of the caller's next one.
 
 import { type Clock, clockOf } from '../admission/core/clock.js'
-import { checker } from '../admission/core/options.js'
-import { childScope, type Scope } from '../engine/scope.js'
+import { childScope } from '../engine/scope.js'
 import { hasBody, isRequest, isSafe, isTransient, originOf } from './http.js'
-import {
-  attempt,
-  checkFailureOptions,
-  drop,
-  FAILURE_OPTIONS,
-  type FailureOptions,
-  judge,
-  type Result,
-  unwrap,
-  wasRefused,
-} from './result.js'
+import type { FailureOptions } from './result.js'
+import { attempt, better, checkOptions, drop, judge, unwrap, wasRefused } from './result.js'
 import { budgetsFrom, type RetryBudget } from './retry-budget.js'
 import { defineLayer, type GenericLayer, type Service } from './service.js'
 
@@ -30,11 +20,6 @@ export interface HedgeOptions<O = unknown> extends FailureOptions<O> {
   clock?: Clock | undefined
 }
 
-interface Runner<O> {
-  scope: Scope
-  result: Promise<Result<O>>
-}
-
 /**
  * Starts a second call when the first is slow, and returns whichever succeeds first.
  *
@@ -42,12 +27,9 @@ interface Runner<O> {
  * const api = fetchWith(timeout(2000), hedge({ afterMs: 150 }))
  */
 export function hedge<Out = unknown>(options: HedgeOptions<Out>): GenericLayer<unknown, Out> {
-  const check = checker('hedge')
-  check.known(options, ['afterMs', 'budget', ...FAILURE_OPTIONS, 'clock'])
-  checkFailureOptions(check, options)
-  const { afterMs } = options
+  const check = checkOptions('hedge', options, ['afterMs', 'budget', 'clock'])
   const clock = clockOf(check, options.clock)
-  check.duration('afterMs', afterMs, { zero: true })
+  const afterMs = check.duration('afterMs', options.afterMs, { zero: true })
   const budgetOf = budgetsFrom(check, options.budget, clock)
   const rules = { ...options, failed: options.failed ?? isTransient }
 
@@ -57,49 +39,36 @@ export function hedge<Out = unknown>(options: HedgeOptions<Out>): GenericLayer<u
       async function hedged(input, signal) {
         if (isRequest(input) && (!isSafe(input) || hasBody(input))) return inner(input, signal)
         const budget = budgetOf(originOf(input))
-        const running = new Set<Runner<O>>()
-        function start(): Runner<O> {
+        function start() {
           const scope = childScope(signal)
-          const runner = { scope, result: attempt(inner, input, scope.signal) }
-          running.add(runner)
-          return runner
-        }
-
-        /** The next call to end. It has left the race, so nothing will abort it. */
-        async function nextResult(): Promise<Result<O>> {
-          const runner = await Promise.race([...running].map((each) => each.result.then(() => each)))
-          runner.scope.close()
-          running.delete(runner)
-          return runner.result
+          return { scope, result: attempt(inner, input, scope.signal).finally(() => scope.close()) }
         }
 
         const first = start()
-        await new Promise<void>((resolve) => {
-          const cancelTimer = clock.after(afterMs, () => {
-            const refund = !signal?.aborted && budget.withdraw()
-            if (refund) start().result.then((result) => wasRefused(result) && refund())
-            resolve()
-          })
+        const isSlow = await new Promise<boolean>((resolve) => {
+          const cancelTimer = clock.after(afterMs, () => resolve(true))
           first.result.then((result) => {
             cancelTimer()
             if (!budget.fundedByRetry && !wasRefused(result) && !signal?.aborted) budget.deposit()
-            resolve()
+            resolve(false)
           })
         })
+        const refund = isSlow && !signal?.aborted && budget.withdraw()
+        if (!refund) return unwrap(await first.result)
+        const second = start()
+        second.result.then((result) => wasRefused(result) && refund())
 
+        const slower = await Promise.race([first.result.then(() => second), second.result.then(() => first)])
+        const early = await (slower === first ? second : first).result
+        let isOver = true
         try {
-          const early = await nextResult()
-          if (running.size === 0 || judge(early, signal, rules) === 'ok') return unwrap(early)
-          const late = await nextResult()
-          // As in `retry`, an output is better than an error, and an error better than a local refusal.
-          const keepEarly = wasRefused(late) || (late.threw && !early.threw && !signal?.aborted)
-          drop(keepEarly ? late : early)
-          return unwrap(keepEarly ? early : late)
+          isOver = judge(early, signal, rules) === 'ok'
+          return unwrap(isOver ? early : better(early, await slower.result, signal?.aborted))
         } finally {
-          for (const loser of running) {
-            loser.scope.close()
-            loser.scope.abort(new DOMException('Another copy of this call answered first', 'AbortError'))
-            loser.result.then(drop)
+          if (isOver) {
+            slower.scope.close()
+            slower.scope.abort(new DOMException('Another copy of this call answered first', 'AbortError'))
+            slower.result.then(drop)
           }
         }
       },

@@ -3,7 +3,7 @@
 // no `instanceof Response`.
 
 const SAFE_METHODS = ['GET', 'HEAD', 'OPTIONS']
-const IDEMPOTENT_METHODS = [...SAFE_METHODS, 'PUT', 'DELETE', 'QUERY']
+const IDEMPOTENT_METHODS = ['PUT', 'DELETE', 'QUERY']
 
 function isMessage(value: unknown): value is object {
   return typeof value === 'object' && value !== null && 'bodyUsed' in value && 'headers' in value
@@ -33,7 +33,8 @@ export function isSafe(request: Request): boolean {
 
 /** Whether sending the request again has the same effect as sending it once. */
 export function isIdempotent(request: Request): boolean {
-  return IDEMPOTENT_METHODS.includes(request.method) || Boolean(request.headers.get('idempotency-key'))
+  const { method, headers } = request
+  return isSafe(request) || IDEMPOTENT_METHODS.includes(method) || Boolean(headers.get('idempotency-key'))
 }
 
 /**

@@ -90,18 +90,13 @@ export function problem(
 }
 
 /** In a flood, each refusal says what the one before it did. */
-let last: { refusal: Refusal; status: number; body: string } | undefined
+let last: (Pick<Refusal, 'gate' | 'reason' | 'detail'> & { status: number; body: string }) | undefined
 
 function bodyOf(refusal: Refusal, status: number, violated: readonly string[] | undefined): string {
   if (violated && violated.length > 1) return describe(refusal, status, violated)
-  const { gate, reason, detail } = last?.refusal ?? {}
-  if (
-    last?.status !== status ||
-    gate !== refusal.gate ||
-    reason !== refusal.reason ||
-    detail !== refusal.detail
-  )
-    last = { refusal, status, body: describe(refusal, status, [refusal.gate]) }
+  const { gate, reason, detail } = refusal
+  if (last?.status !== status || last.gate !== gate || last.reason !== reason || last.detail !== detail)
+    last = { gate, reason, detail, status, body: describe(refusal, status, [gate]) }
   return last.body
 }
 

@@ -1,6 +1,7 @@
 // The outbound twin of `protect`: the public layers, in the order that is right for calling a provider.
 
 import { breaker } from '../admission/breaker/breaker.js'
+import { systemClock } from '../admission/core/clock.js'
 import type { Gate } from '../admission/core/gate.js'
 import { checker } from '../admission/core/options.js'
 import { slots } from '../admission/slots/slots.js'
@@ -8,10 +9,10 @@ import { type FetchWithOptions, fetchWith } from './fetch-with.js'
 import { type FollowLimitsOptions, followLimits } from './follow-limits/follow-limits.js'
 import { guard } from './guard.js'
 import { hasUnreadBody, originOf, withBody } from './http.js'
-import { idleTimeout } from './idle-timeout.js'
+import { madeOnce } from './made-once.js'
 import { type RetryOptions, retry } from './retry.js'
 import type { Layer } from './service.js'
-import { timeout } from './timeout.js'
+import { idleTimeout, timeout } from './timeout.js'
 
 export interface ProtectFetchOptions
   extends FetchWithOptions,
@@ -32,6 +33,8 @@ export type ProtectedFetch = typeof fetch & { readonly gates: readonly Gate[] }
 
 /** As long as the LLM providers' own SDKs wait. */
 const PATIENCE_MS = 600_000
+/** Ten in a row, so that the tries of a few bad calls do not open it for everyone. */
+const CIRCUIT = { failures: 10, failureRate: 0.5, coolDownMs: 10_000, trialMs: 10_000 }
 const READ_AHEAD_BYTES = 65_536
 
 /** Takes in the start of a body unasked, as a socket does, so that a short one that nobody reads holds no slot. */
@@ -39,15 +42,13 @@ const readAhead: Layer<Request, Response> = (inner) => async (request, signal) =
   const response = await inner(request, signal)
   if (!response.ok || !hasUnreadBody(response)) return response
   const buffer = new ByteLengthQueuingStrategy({ highWaterMark: READ_AHEAD_BYTES })
-  return withBody(
-    response,
-    response.body.pipeThrough(new TransformStream<Uint8Array, Uint8Array>({}, {}, buffer)),
-  )
+  const ahead = new TransformStream<Uint8Array, Uint8Array>({}, {}, buffer)
+  return withBody(response, response.body.pipeThrough(ahead))
 }
 
 /**
  * A `fetch` with retries, a circuit for each origin, the provider's own rate limits, a bound on open calls, and
- * time limits for the headers and for a stalled body.
+ * time limits for the headers and for a stalled body. Those with the same options share their state, also in a handler.
  *
  * @example
  * const openai = new OpenAI({ fetch: protectFetch({ name: 'llm' }) })
@@ -59,26 +60,34 @@ export function protectFetch(options: ProtectFetchOptions = {}): ProtectedFetch 
     ...['maxInFlight', 'timeoutMs', 'idleTimeoutMs'],
   ])
   const { fetch, attempts, idempotencyKey, maxInFlight, timeoutMs, idleTimeoutMs, ...following } = options
-  const { name = 'provider', maxWaitMs = 10_000, clock = options.store?.clock } = options
+  const { name = 'provider', maxWaitMs = 10_000, store, clock = store?.clock ?? systemClock } = options
   const maxPerKey = check.count('maxInFlight', maxInFlight ?? 1000, { min: 1, finite: true })
   const patience = (option: string, ms = PATIENCE_MS): number => check.duration(option, ms, { endless: true })
 
-  const limits = followLimits(following)
-  // Ten in a row, so that the tries of a few bad calls do not open it for everyone.
-  const rules = { failures: 10, failureRate: 0.5, coolDownMs: 10_000, trialMs: 10_000 }
-  const circuits = breaker({ name: `${name}-circuit`, ...rules, clock })
-  const calls = slots({ name: `${name}-calls`, maxPerKey, maxWaitMs, maxQueue: 1000, clock })
+  // On Workers a shared store is made in the handler. It keeps the limits itself, however often they are made.
+  const sharedLimits = store?.shared && followLimits(following)
+  const identity = sharedLimits ? { ...options, clock, store: 'shared', key: null, cost: null } : options
+  const kept = madeOnce(identity, (failingIfRemade) => ({
+    // A clock of its own is a test's.
+    checks: sharedLimits || clock !== systemClock ? [] : [failingIfRemade],
+    retries: retry({ attempts, idempotencyKey, clock }),
+    circuits: breaker({ name: `${name}-circuit`, ...CIRCUIT, clock }),
+    limits: sharedLimits || followLimits(following),
+    calls: slots({ name: `${name}-calls`, maxPerKey, maxWaitMs, maxQueue: 1000, clock }),
+  }))
+  const limits = sharedLimits || kept.limits
 
   const protectedFetch = fetchWith(
     { fetch },
-    retry({ attempts, idempotencyKey, clock }),
-    guard(circuits, { key: originOf }),
+    ...kept.checks,
+    kept.retries,
+    guard(kept.circuits, { key: originOf }),
     // Outside the slots, so that one account's waiting calls hold none.
     limits,
     readAhead,
-    guard(calls, { key: originOf, until: 'body', stallMs: PATIENCE_MS }),
+    guard(kept.calls, { key: originOf, until: 'body', stallMs: PATIENCE_MS }),
     timeout(patience('timeoutMs', timeoutMs), { clock }),
     idleTimeout(patience('idleTimeoutMs', idleTimeoutMs), { clock }),
   )
-  return Object.assign(protectedFetch, { gates: [circuits, ...limits.gates, calls] })
+  return Object.assign(protectedFetch, { gates: [kept.circuits, ...limits.gates, kept.calls] })
 }

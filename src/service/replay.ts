@@ -1,7 +1,7 @@
 // A Request can be sent once. This makes fresh copies, byte for byte, of one whose body was given whole.
 // A stream is never buffered, because it may have no end. `Request.clone` is not used: it would buffer one.
 
-import { FETCH_CALL } from './fetch-call.js'
+import { FETCH_CALL } from './fetch-with.js'
 import { referrerOf } from './http.js'
 
 /** The Fetch standard forbids this mode to a body made from a stream, and to no other. */

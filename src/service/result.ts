@@ -1,13 +1,14 @@
 // How a service's call ended, and what that says about the service.
 
 import type { Outcome } from '../admission/core/gate.js'
-import type { Checker } from '../admission/core/options.js'
-import { outcomeOf } from '../engine/outcome.js'
-import type { Result } from '../engine/time-limit.js'
+import { type Checker, checker } from '../admission/core/options.js'
+import type { Result } from '../engine/runner.js'
 import { discard, isResponse } from './http.js'
 import { refusalOf } from './refused-error.js'
 import type { Service } from './service.js'
 import { TimeoutError } from './timeout-error.js'
+
+export type { Result }
 
 export interface FailureOptions<O> {
   /** Whether an output is a failure. By default only a Response of 500 or above is. */
@@ -16,23 +17,19 @@ export interface FailureOptions<O> {
   failedWith?: ((error: unknown) => boolean) | undefined
 }
 
-export const FAILURE_OPTIONS = ['failed', 'failedWith']
-
-export function checkFailureOptions<O>(check: Checker, options: FailureOptions<O>): void {
+/** The checker of a layer that takes `FailureOptions` and these others. */
+export function checkOptions<O>(owner: string, options: FailureOptions<O>, others: string[]): Checker {
+  const check = checker(owner)
+  check.known(options, [...others, 'failed', 'failedWith'])
   check.callback('failed', options.failed)
   check.callback('failedWith', options.failedWith)
+  return check
 }
 
-export type { Result }
-
 /** Calls a service. Never rejects. */
-export async function attempt<I, O>(
-  service: Service<I, O>,
-  input: I,
-  signal?: AbortSignal,
-): Promise<Result<O>> {
+export async function attempt<I, O>(send: Service<I, O>, input: I, signal?: AbortSignal): Promise<Result<O>> {
   try {
-    return { threw: false, output: await service(input, signal) }
+    return { threw: false, output: await send(input, signal) }
   } catch (error) {
     return { threw: true, error }
   }
@@ -43,17 +40,24 @@ export function unwrap<O>(result: Result<O>): O {
   return result.output
 }
 
-export function responseIn(result: Result<unknown>): Response | undefined {
-  return !result.threw && isResponse(result.output) ? result.output : undefined
+export function responseIn(result: Result<unknown> | undefined): Response | undefined {
+  return result?.threw === false && isResponse(result.output) ? result.output : undefined
 }
 
 /** Lets go of a result that will not be returned. */
 export function drop(result: Result<unknown> | undefined): void {
-  if (result && !result.threw) discard(result.output)
+  discard(responseIn(result))
 }
 
 export function wasRefused(result: Result<unknown>): boolean {
   return result.threw && refusalOf(result.error) !== undefined
+}
+
+/** Of two tries, an output is better than an error, and an error than a local refusal. The other is let go. */
+export function better<O>(earlier: Result<O> | undefined, later: Result<O>, errorWins = false): Result<O> {
+  const keepsEarlier = earlier && (wasRefused(later) || (later.threw && !earlier.threw && !errorWins))
+  drop(keepsEarlier ? later : earlier)
+  return keepsEarlier ? earlier : later
 }
 
 const ownFaults = new WeakSet<object>()
@@ -64,28 +68,21 @@ export function ownFault(error: unknown): unknown {
   return error
 }
 
-/** If one of the user's callbacks throws, the result is dropped and the error goes to the caller. */
+/**
+ * A refusal and a caller who has left say nothing about the service. Running out of time does. If one of the user's
+ * callbacks throws, the result is dropped and the error goes to the caller.
+ */
 export function judge<O>(
   result: Result<O>,
   signal: AbortSignal | undefined,
-  rules: FailureOptions<O>,
+  { failed = (output) => isResponse(output) && output.status >= 500, failedWith }: FailureOptions<O>,
 ): Outcome {
-  const { failed = isServerError, failedWith = () => true } = rules
-  const ending = {
-    wasRefused: wasRefused(result) || (result.threw && ownFaults.has(result.error as object)),
-    timedOut: signal?.reason instanceof TimeoutError,
-    wasCancelled: signal?.aborted === true,
-  }
+  if (wasRefused(result) || (result.threw && ownFaults.has(result.error as object))) return 'ignored'
+  if (signal?.aborted) return signal.reason instanceof TimeoutError ? 'failed' : 'ignored'
   try {
-    return outcomeOf(ending, () =>
-      (result.threw ? failedWith(result.error) : failed(result.output)) ? 'failed' : 'ok',
-    )
+    return (result.threw ? !failedWith || failedWith(result.error) : failed(result.output)) ? 'failed' : 'ok'
   } catch (error) {
     drop(result)
     throw error
   }
-}
-
-function isServerError(output: unknown): boolean {
-  return isResponse(output) && output.status >= 500
 }

@@ -1,35 +1,25 @@
 // Reads `retry-after-ms`, and `Retry-After` (RFC 9110, 10.2.3): seconds, or an HTTP date in any of its three forms.
 // Anything else is no advice at all. `Date.parse` alone will not do, since it finds a date in "-1" and "soon 5".
 
-const MONTHS = ['Jan', 'Feb', 'Mar', 'Apr', 'May', 'Jun', 'Jul', 'Aug', 'Sep', 'Oct', 'Nov', 'Dec']
-
 const NUMBER = /^\d+(\.\d+)?$/
-
-const DATE_FORMS = [
-  // Sun, 06 Nov 1994 08:49:37 GMT
-  /^\w{3}, (?<day>\d\d) (?<month>\w{3}) (?<year>\d{4}) (?<time>\d\d:\d\d:\d\d) GMT$/,
-  // Sunday, 06-Nov-94 08:49:37 GMT
-  /^\w{6,9}, (?<day>\d\d)-(?<month>\w{3})-(?<year>\d\d) (?<time>\d\d:\d\d:\d\d) GMT$/,
-  // Sun Nov  6 08:49:37 1994
-  /^\w{3} (?<month>\w{3}) (?<day>[ \d]\d) (?<time>\d\d:\d\d:\d\d) (?<year>\d{4})$/,
-]
-
-/** A two-digit year is the latest with those digits that is at most 50 years away. */
-function fullYear(digits: string, wallMs: number): number {
-  if (digits.length === 4) return Number(digits)
-  const latest = new Date(wallMs).getUTCFullYear() + 50
-  return latest - ((latest - Number(digits)) % 100)
-}
+// Sunday, 06-Nov-94 08:49:37 GMT
+const RFC_850 = /^(\w{3})\w{3,6}, (\d\d)-(\w{3})-(\d\d) /
+// Sun Nov  6 08:49:37 1994
+const ASCTIME = /^(\w{3}) (\w{3}) ([ \d]\d) (\S+) (\d{4})$/
 
 export function parseHttpDate(text: string, wallMs: number): number | undefined {
-  const parts = DATE_FORMS.map((form) => form.exec(text)?.groups).find(Boolean)
-  if (!parts) return undefined
-  const { year = '', month = '', day = '', time } = parts
-  const pad = (value: number): string => String(value).padStart(2, '0')
-  const iso = `${fullYear(year, wallMs)}-${pad(MONTHS.indexOf(month) + 1)}-${pad(Number(day))}T${time}.000Z`
-  const date = new Date(iso)
-  // 31 February parses, but comes back as a day in March.
-  return date.toJSON() === iso ? date.getTime() : undefined
+  // A two-digit year is the latest with those digits that is at most 50 years away.
+  const latest = new Date(wallMs).getUTCFullYear() + 50
+  const usual = text
+    .replace(
+      RFC_850,
+      (_, name, day, month, yy) => `${name}, ${day} ${month} ${latest - ((latest - yy) % 100)} `,
+    )
+    .replace(ASCTIME, '$1, $3 $2 $5 $4 GMT')
+    .replace(',  ', ', 0')
+  const atMs = Date.parse(usual)
+  // Only a true date in the usual form is written back as it was read, its day's name aside.
+  return !Number.isNaN(atMs) && new Date(atMs).toUTCString().slice(3) === usual.slice(3) ? atMs : undefined
 }
 
 /** How long the response asks its caller to wait, if it says. */

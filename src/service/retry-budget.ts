@@ -6,6 +6,7 @@
 import { RollingWindow } from '../admission/breaker/rolling-window.js'
 import { type Clock, clockOf } from '../admission/core/clock.js'
 import { type Checker, checker } from '../admission/core/options.js'
+import { recent } from './recent.js'
 
 export interface RetryBudgetOptions {
   /** Retries earned by each call. 0.2 by default. */
@@ -28,64 +29,42 @@ export interface RetryBudgetStats {
   available: number
 }
 
-interface Terms {
-  ratio: number
-  minPerSecond: number
-  windowMs: number
-  clock: Clock
-}
-
 /** Keeps 100 x 0.29, which is 28.999999999999996, from rounding down. */
 const ROUNDING = 1e-9
-const MOST_BUDGETS = 1000
 
 export class RetryBudget {
   /** @internal Set by `retry`, so that a `hedge` on the same budget does not count each call again. */
   fundedByRetry = false
-  readonly #options: Terms
   readonly #totals = { calls: 0, retries: 0, denied: 0 }
   readonly #window = new RollingWindow(() => ({ calls: 0, retries: 0 }))
+  readonly #terms: { ratio: number; floor: number; windowMs: number; clock: Clock }
 
   /** @internal */
-  constructor(options: Terms) {
-    this.#options = options
+  constructor(ratio: number, floor: number, windowMs: number, clock: Clock) {
+    this.#terms = { ratio, floor, windowMs, clock }
   }
 
   /** @internal Counts a first try. */
   deposit(): void {
-    this.#slide().calls++
+    this.#window.slide(this.#terms.clock.now(), this.#terms.windowMs).calls++
     this.#totals.calls++
   }
 
   /** @internal Pays for one retry if it can, and returns the function that takes the payment back. */
   withdraw(): (() => void) | undefined {
-    const slice = this.#slide()
-    if (this.#available() < 1) {
-      this.#totals.denied++
-      return undefined
+    if (this.stats().available < 1) return void this.#totals.denied++
+    const counts = [this.#window.slide(this.#terms.clock.now(), this.#terms.windowMs), this.#totals]
+    for (const count of counts) count.retries++
+    return () => {
+      for (const count of counts) count.retries--
     }
-    const count = (retries: number): void => {
-      slice.retries += retries
-      this.#totals.retries += retries
-    }
-    count(1)
-    return () => count(-1)
   }
 
   stats(): RetryBudgetStats {
-    this.#slide()
-    return { ...this.#totals, available: this.#available() }
-  }
-
-  #slide(): { calls: number; retries: number } {
-    return this.#window.slide(this.#options.clock.now(), this.#options.windowMs)
-  }
-
-  #available(): number {
-    const { ratio, minPerSecond, windowMs } = this.#options
-    const balance =
-      (minPerSecond * windowMs) / 1000 + ratio * this.#window.sum('calls') - this.#window.sum('retries')
-    return Math.max(0, Math.floor(balance + ROUNDING))
+    const { ratio, floor, windowMs, clock } = this.#terms
+    this.#window.slide(clock.now(), windowMs)
+    const balance = floor + ratio * this.#window.sum('calls') - this.#window.sum('retries')
+    return { ...this.#totals, available: Math.max(0, Math.floor(balance + ROUNDING)) }
   }
 }
 
@@ -104,30 +83,15 @@ export function retryBudget(options: RetryBudgetOptions = {}): RetryBudget {
   for (const [option, value] of Object.entries({ ratio, minPerSecond })) {
     if (!Number.isFinite(value) || value < 0) check.fail(option, value, 'a finite number from 0 up')
   }
-  return new RetryBudget({ ratio, minPerSecond, windowMs: check.duration('windowMs', windowMs), clock })
+  return new RetryBudget(ratio, (minPerSecond * check.duration('windowMs', windowMs)) / 1000, windowMs, clock)
 }
 
-/**
- * The budgets that a layer's `budget` option asks for, by whom they pay for. By default each has its own, and the
- * least recently used is forgotten. `false` is one that never runs out.
- */
-export function budgetsFrom(
-  check: Checker,
-  option: RetryBudget | false | undefined,
-  clock: Clock,
-): (whose: string) => RetryBudget {
-  if (option instanceof RetryBudget) return () => option
-  if (option === false) {
-    const endless = new RetryBudget({ ratio: 0, minPerSecond: Infinity, windowMs: 1000, clock })
-    return () => endless
-  }
-  if (option !== undefined) check.fail('budget', option, 'a retryBudget(), or false')
+/** The budgets that a layer's `budget` option asks for, by whom they pay for. By default each has its own. */
+export function budgetsFrom(check: Checker, option: RetryBudget | false | undefined, clock: Clock) {
+  const given = option === false ? new RetryBudget(0, Infinity, 1000, clock) : option
+  if (given !== undefined && !(given instanceof RetryBudget))
+    check.fail('budget', option, 'a retryBudget(), or false')
   const budgets = new Map<string, RetryBudget>()
-  return (whose) => {
-    const budget = budgets.get(whose) ?? retryBudget({ clock })
-    budgets.delete(whose)
-    budgets.set(whose, budget)
-    if (budgets.size > MOST_BUDGETS) budgets.delete(budgets.keys().next().value as string)
-    return budget
-  }
+  return (whose: string, terms?: RetryBudgetOptions): RetryBudget =>
+    given ?? recent(budgets, whose, () => retryBudget({ ...terms, clock }))
 }

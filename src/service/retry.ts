@@ -7,26 +7,24 @@
 import { nothing } from '../admission/core/abort.js'
 import { callHook } from '../admission/core/call-hook.js'
 import { type Clock, clockOf, sleep } from '../admission/core/clock.js'
-import { checker } from '../admission/core/options.js'
 import { tracer } from '../admission/core/trace.js'
 import { accountOf } from './credentials.js'
-import { hasBody, isIdempotent, isRequest, isResponse, isSafeToRepeat, originOf, referrerOf } from './http.js'
-import { copier } from './replay.js'
 import {
-  attempt,
-  checkFailureOptions,
-  drop,
-  FAILURE_OPTIONS,
-  type FailureOptions,
-  type Result,
-  responseIn,
-  unwrap,
-  wasRefused,
-} from './result.js'
+  hasBody,
+  isIdempotent,
+  isRequest,
+  isSafeToRepeat,
+  isTransient,
+  originOf,
+  referrerOf,
+} from './http.js'
+import { isFinal, rejectionOf, shouldRetry } from './rejection.js'
+import { copier } from './replay.js'
+import type { FailureOptions, Result } from './result.js'
+import { attempt, better, checkOptions, drop, judge, responseIn, unwrap, wasRefused } from './result.js'
 import { retryAfterMs } from './retry-after.js'
 import { budgetsFrom, type RetryBudget } from './retry-budget.js'
-import { type Verdict, verdictOn } from './retry-verdict.js'
-import { isFromSdk, type Progress, SdkRetries, withoutSdkRetry } from './sdk-retries.js'
+import { type Call, isFromSdk, SDK_BUDGET, SdkRetries } from './sdk-retries.js'
 import { defineLayer, type GenericLayer, type Service } from './service.js'
 
 export interface RetryEvent {
@@ -58,18 +56,16 @@ export interface RetryOptions<O = unknown> extends FailureOptions<O> {
   clock?: Clock | undefined
 }
 
-/** How long a call waits, in all, for a server that says that an earlier try with its key is still running. */
-const LONGEST_IN_PROGRESS_MS = 60_000
-const LEAST_POLL_MS = 100
+const OPTIONS = ['attempts', 'baseMs', 'capMs', 'budget', 'idempotencyKey', 'onRetry', 'random', 'clock']
+/** How a call asks after an earlier try with its key that is still running. */
+const POLL = { leastWaitMs: 100, forMs: 60_000 }
 
-function needsKey(input: unknown): input is Request {
-  return isRequest(input) && ['POST', 'PATCH'].includes(input.method) && !isIdempotent(input)
-}
-
-function withKey<I>(input: I, key: string | undefined): I {
-  if (key === undefined || !isRequest(input)) return input
+/** The request with the call's idempotency key, if it needs one. */
+function withKey<I>(input: I, call: Call<unknown>): I {
+  if (!isRequest(input) || !['POST', 'PATCH'].includes(input.method) || isIdempotent(input)) return input
+  call.idempotencyKey ??= crypto.randomUUID()
   const headers = new Headers(input.headers)
-  headers.set('idempotency-key', key)
+  headers.set('idempotency-key', call.idempotencyKey)
   return new Request(input, { ...referrerOf(input), headers }) as I
 }
 
@@ -80,19 +76,7 @@ function withKey<I>(input: I, key: string | undefined): I {
  * const api = fetchWith(retry({ attempts: 3, baseMs: 100, capMs: 10_000 }), timeout(2000))
  */
 export function retry<Out = unknown>(options: RetryOptions<Out> = {}): GenericLayer<unknown, Out> {
-  const check = checker('retry')
-  check.known(options, [
-    'attempts',
-    'baseMs',
-    'capMs',
-    'budget',
-    ...FAILURE_OPTIONS,
-    'idempotencyKey',
-    'onRetry',
-    'random',
-    'clock',
-  ])
-  checkFailureOptions(check, options)
+  const check = checkOptions('retry', options, OPTIONS)
   const { attempts = 3, baseMs = 100, capMs = 10_000, random = Math.random } = options
   const clock = clockOf(check, options.clock)
   check.count('attempts', attempts, { min: 1 })
@@ -100,86 +84,79 @@ export function retry<Out = unknown>(options: RetryOptions<Out> = {}): GenericLa
   check.duration('capMs', capMs, { zero: true })
   check.callback('random', random)
   check.callback('onRetry', options.onRetry)
+  const addsKeys = check.oneOf('idempotencyKey', options.idempotencyKey ?? false, [true, false])
   const budgetOf = budgetsFrom(check, options.budget, clock)
   if (options.budget) options.budget.fundedByRetry = true
-  const addsKeys = check.oneOf('idempotencyKey', options.idempotencyKey ?? false, [true, false])
+  const { failedWith, failed = (output: Out) => shouldRetry(output) || isTransient(output) } = options
   const sdkRetries = new SdkRetries(clock)
-
-  /** The wait after this many tries, or nothing if the provider asks for too long a one. */
-  function waitAfter(tries: number, result: Result<Out>): number | undefined {
-    const response = responseIn(result)
-    const askedMs = (response && retryAfterMs(response.headers, clock.wall())) ?? 0
-    const ceilingMs = baseMs && Math.min(capMs, baseMs * 2 ** (tries - 1))
-    return askedMs > capMs ? undefined : Math.max(askedMs, random() * ceilingMs)
-  }
 
   /** A 429 is one account's trouble, and any other failure is the whole origin's. */
   function budgetFor(input: unknown, isThrottled: boolean): RetryBudget {
-    return budgetOf(isThrottled && isRequest(input) ? accountOf(input) : originOf(input))
-  }
-
-  function deposit(input: unknown): void {
-    for (const budget of new Set([budgetFor(input, false), budgetFor(input, true)])) budget.deposit()
+    const whose = isThrottled && isRequest(input) ? accountOf(input) : originOf(input)
+    return isFromSdk(input) ? budgetOf(`sdk ${whose}`, SDK_BUDGET) : budgetOf(whose)
   }
 
   /** If the call may have another try, pays for it and returns the function that takes the payment back. */
-  function payForRetry(call: Progress, input: unknown, failure: Result<unknown>): (() => void) | undefined {
-    if (call.isFinal || call.tries >= attempts) return undefined
-    return budgetFor(input, responseIn(failure)?.status === 429).withdraw()
+  function payForRetry({ tries, verdict, best }: Call<Out>, input: unknown): (() => void) | undefined {
+    if (verdict === 'final' || tries >= attempts) return undefined
+    return budgetFor(input, responseIn(best)?.status === 429).withdraw()
   }
 
-  /** Sends a call until it succeeds or may not be sent again. `call` is kept up to date. */
-  async function tryUntilDone<O extends Out>(
-    send: () => Promise<Result<O>>,
-    { input, signal, canResend }: { input: unknown; signal: AbortSignal | undefined; canResend: boolean },
-    call: Progress,
-  ): Promise<[Result<O>, Verdict]> {
-    let latest = await send()
-    if (signal?.aborted || wasRefused(latest)) return [latest, 'done']
-    if (++call.tries === 1) deposit(input)
-    /** What giving up would return: the last output, or the last error if there has been no output. */
-    let best = latest
+  async function verdictOn(result: Result<Out>, input: unknown, signal?: AbortSignal) {
+    if (signal?.aborted) return 'left'
+    const response = responseIn(result)
+    const hasFailed = judge(result, signal, { failed, failedWith }) === 'failed'
+    if (!hasFailed && response?.status !== 409) return 'done'
+    if (response && (await isFinal(response, clock))) return 'final'
+    const isRunning = response && (await rejectionOf(response, clock)) === 'in_progress'
+    if (isRunning && isRequest(input) && isIdempotent(input)) return 'in_progress'
+    if (!hasFailed) return 'done'
+    return shouldRetry(response) || isSafeToRepeat(input, response) ? 'retry' : 'unsafe'
+  }
+
+  /** Sends a call until it succeeds or may not be sent again, and notes in `call` how it went. */
+  async function tryUntilDone<I>(
+    call: Call<Out>,
+    send: Service<I, Out>,
+    { given, copy, signal }: { given: I; copy: (() => I) | undefined; signal: AbortSignal | undefined },
+  ): Promise<void> {
+    let refund = call.repeats ? payForRetry(call, given) : nothing
     let pollUntil: number | undefined
-    try {
-      for (let sent = 1; ; sent++) {
-        const verdict = await verdictOn(latest, input, signal, options, clock)
-        if (verdict === 'done') return [latest, verdict]
-        if (verdict === 'unsafe' || verdict === 'final') return [best, verdict]
-        let waitMs = waitAfter(sent, latest)
-        if (!canResend) return [best, 'unsafe']
-        if (waitMs === undefined) return [best, 'retry']
-        // Asking whether a try has ended is not another try, and the server does no work for it.
-        const isPoll = verdict === 'in_progress'
-        if (isPoll) {
-          waitMs = Math.max(waitMs, LEAST_POLL_MS)
-          pollUntil ??= clock.now() + LONGEST_IN_PROGRESS_MS
-          if (clock.now() + waitMs > pollUntil) return [best, verdict]
-        }
-        const refund = isPoll ? nothing : payForRetry(call, input, latest)
-        if (!refund) return [best, verdict]
-        const cause = latest.threw ? latest.error : latest.output
-        callHook(options.onRetry, { attempt: sent + 1, waitMs, cause, input })
-        tracer?.retry(sent + 1, waitMs, cause)
-        await sleep(clock, waitMs, signal).catch((reason: unknown) => {
-          refund()
-          throw reason
-        })
-        latest = await send()
-        if (wasRefused(latest)) {
-          refund()
-          return [best, verdict]
-        }
-        if (!isPoll) call.tries++
-        // An earlier 429 must not stand in for a try that may have taken effect.
-        if (best.threw || !latest.threw || !isSafeToRepeat(input)) {
-          drop(best)
-          best = latest
-        }
-        signal?.throwIfAborted()
+    for (let sent = 1; refund; sent++) {
+      const fresh = copy?.() ?? given
+      const input = addsKeys ? withKey(fresh, call) : fresh
+      const latest = await attempt(send, input, signal)
+      if (wasRefused(latest)) {
+        if (call.tries === 0) call.best = latest
+        return refund()
       }
-    } catch (error) {
-      drop(best)
-      throw error
+      if (call.verdict !== 'in_progress' && ++call.tries === 1 && !call.repeats) {
+        for (const budget of new Set([budgetFor(input, false), budgetFor(input, true)])) budget.deposit()
+      }
+      call.verdict = await verdictOn(latest, input, signal)
+      // An earlier 429 must not stand in for a try that may have taken effect.
+      call.best = better(call.best, latest, ['done', 'left', 'unsafe'].includes(call.verdict))
+      // Asking whether a try has ended is not another try, and the server does no work for it.
+      const isPoll = call.verdict === 'in_progress'
+      if (!copy || !(isPoll || call.verdict === 'retry')) return
+
+      const response = responseIn(latest)
+      const askedMs = (response && retryAfterMs(response.headers, clock.wall())) ?? 0
+      const backoffMs = random() * (baseMs && Math.min(capMs, baseMs * 2 ** (sent - 1)))
+      const waitMs = Math.max(askedMs, backoffMs, isPoll ? POLL.leastWaitMs : 0)
+      if (isPoll) pollUntil ??= clock.now() + POLL.forMs
+      if (askedMs > capMs || (isPoll && clock.now() + waitMs > Number(pollUntil))) return
+      refund = isPoll ? nothing : payForRetry(call, input)
+      if (!refund) return
+      const cause = latest.threw ? latest.error : latest.output
+      callHook(options.onRetry, { attempt: sent + 1, waitMs, cause, input })
+      tracer?.retry(sent + 1, waitMs, cause)
+      await sleep(clock, waitMs, signal).catch(nothing)
+      if (signal?.aborted) {
+        call.verdict = 'left'
+        call.best = better(call.best, { threw: true, error: signal.reason }, true)
+        return refund()
+      }
     }
   }
 
@@ -189,25 +166,14 @@ export function retry<Out = unknown>(options: RetryOptions<Out> = {}): GenericLa
       async function retrying(given, signal) {
         signal?.throwIfAborted()
         const copy = hasBody(given) ? await copier(given, signal) : () => given
-        const sdkCopy =
-          isRequest(given) && isFromSdk(given) ? (copy as (() => Request) | undefined) : undefined
-        const earlier = sdkCopy && (await sdkRetries.recall(sdkCopy))
-        const idempotencyKey = addsKeys && needsKey(given) ? crypto.randomUUID() : undefined
-        const call = earlier?.progress ?? { tries: 0, repeats: 0, isFinal: false, idempotencyKey }
-        const next = (): I => withKey(copy?.() ?? given, call.idempotencyKey)
-        const input = call.idempotencyKey ? next() : given
-        const send = (): Promise<Result<O>> => attempt(inner, copy ? next() : input, signal)
-
-        const failure = earlier?.replay() as Result<O> | undefined
-        const [result, verdict]: [Result<O>, Verdict] =
-          failure && !payForRetry(call, input, failure)
-            ? [failure, 'retry']
-            : await tryUntilDone(send, { input, signal, canResend: Boolean(copy) }, call)
-        if (verdict === 'done' || !isRequest(given)) return unwrap(result)
-        call.isFinal ||= verdict === 'final'
-        if (sdkCopy) await sdkRetries.remember(sdkCopy(), result, call)
-        const output = unwrap(result)
-        return verdict !== 'unsafe' && isResponse(output) ? withoutSdkRetry(given, output) : output
+        const repeated = copy && isFromSdk(given) && (await sdkRetries.recall<O>(given, copy))
+        const call: Call<O> = repeated || { tries: 0, verdict: 'done' }
+        await tryUntilDone(call, inner, { given, copy, signal }).catch((error: unknown) => {
+          drop(call.best)
+          throw error
+        })
+        if (call.verdict !== 'done' && copy && isRequest(given)) await sdkRetries.giveUp(given, copy, call)
+        return unwrap(call.best as Result<O>)
       },
   )
 }

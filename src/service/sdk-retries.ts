@@ -7,106 +7,94 @@
 import type { Clock } from '../admission/core/clock.js'
 import { hashKey } from '../admission/core/keys.js'
 import { accountOf } from './credentials.js'
-import { withBody } from './http.js'
+import { isRequest, withBody } from './http.js'
 import { excerptOf } from './rejection.js'
 import { type Result, responseIn } from './result.js'
 import { retryAfterMs } from './retry-after.js'
 
 /** How far a call has got. */
-export interface Progress {
+export interface Call<O> {
   tries: number
+  /** Of the last try. `unsafe` may have taken effect, so only the caller can repeat it. No try would better `final`. */
+  verdict: 'done' | 'left' | 'retry' | 'in_progress' | 'unsafe' | 'final'
+  /** What giving up would return. */
+  best?: Result<O> | undefined
+  idempotencyKey?: string | undefined
   /** How often the SDK has sent it again. */
-  repeats: number
-  idempotencyKey: string | undefined
-  /** No further try would help. */
-  isFinal: boolean
+  repeats?: number
 }
 
-interface FailedCall {
-  digest: string
-  /** As the repeat takes it over. */
-  progress: Progress
-  /** When the SDK's repeat can come. */
-  fromMs: number
-  toMs: number
-  replay(): Result<unknown>
-}
+/** The default budget for an SDK's calls. Its repeats go on after the calls have ended, and draw the floor twice. */
+export const SDK_BUDGET = { ratio: 0.15, minPerSecond: 5 }
 
 /** `openai`, `@anthropic-ai/sdk` and the other SDKs that Stainless generates number their tries. */
 const RETRY_COUNT = 'x-stainless-retry-count'
-/**
- * `ai` does not. It repeats twice by default, after the wait that was asked for or else after 2 and 4 seconds, and
- * only the timing tells its repeat from a new call with the same prompt.
- */
-const AI = { agent: /\bai-sdk\//, repeats: 2, firstWaitMs: 2000, longestAskedMs: 60_000 }
-const EARLY_MS = 50
-const LATE_MS = 2000
-const STAINLESS_LONGEST_WAIT_MS = 8000
+/** `ai` does not, so only the time tells its repeat from a new call with the same prompt. */
+const AI_WAITS_MS = [2000, 4000]
+/** Both wait as long as the provider asks, up to this. */
+const LONGEST_ASKED_MS = 60_000
+const DUE = { earlyMs: 50, lateMs: 2000, forgottenMs: 30_000 }
 const MOST_CALLS = 2000
 
-export function isFromSdk({ headers }: Request): boolean {
-  return headers.has(RETRY_COUNT) || AI.agent.test(headers.get('user-agent') ?? '')
-}
-
-/** The same response, with the header that stops this request's SDK from retrying, if there is one. */
-export function withoutSdkRetry<R extends Response>(request: Request, response: R): R {
-  const isStripe = request.headers.has('x-stripe-client-user-agent')
-  if (!(isStripe || request.headers.has(RETRY_COUNT)) || response.body?.locked) return response
-  const marked = withBody(response, response.body)
-  marked.headers.set(isStripe ? 'stripe-should-retry' : 'x-should-retry', 'false')
-  return marked
+export function isFromSdk(input: unknown): input is Request {
+  if (!isRequest(input)) return false
+  return input.headers.has(RETRY_COUNT) || /\bai-sdk\//.test(input.headers.get('user-agent') ?? '')
 }
 
 async function digestOf(request: Request): Promise<string> {
   return hashKey(`${request.method} ${request.url} ${accountOf(request)} ${await request.text()}`)
 }
 
-async function replayOf(response: Response, clock: Clock): Promise<() => Result<Response>> {
-  const { status, statusText, headers } = response
-  const text = await excerptOf(response, clock)
-  return () => ({
-    threw: false,
-    output: new Response(text || null, { status: Math.min(status, 599), statusText, headers }),
-  })
-}
-
 export class SdkRetries {
-  readonly #clock: Clock
-  #calls: FailedCall[] = []
+  /** Of a response they keep the head and the start of the body, and so hold no connection. */
+  #failed: { digest: string; dueAt: number; call: Call<unknown>; head?: ResponseInit; text?: string }[] = []
 
-  constructor(clock: Clock) {
-    this.#clock = clock
-  }
+  constructor(private readonly clock: Clock) {}
 
-  /** The failed call that this request repeats, if there is one. It reads the request. */
-  async recall(copy: () => Request): Promise<FailedCall | undefined> {
-    const now = this.#clock.now()
-    this.#calls = this.#calls.filter(({ toMs }) => now <= toMs)
-    const request = this.#calls.length > 0 ? copy() : undefined
-    if (!request || request.headers.get(RETRY_COUNT) === '0') return undefined
-    const digest = await digestOf(request)
-    const index = this.#calls.findIndex((call) => call.digest === digest && now >= call.fromMs)
-    return index < 0 ? undefined : this.#calls.splice(index, 1)[0]
-  }
-
-  /** Notes a failure that the SDK is about to get. It reads the request. */
-  async remember(request: Request, result: Result<unknown>, progress: Progress): Promise<void> {
+  /** The failed call that this request repeats, if there is one. */
+  async recall<O>(request: Request, copy: () => unknown): Promise<Call<O> | undefined> {
+    if (request.headers.get(RETRY_COUNT) === '0') return undefined
+    const now = this.clock.now()
+    this.#failed = this.#failed.filter(({ dueAt }) => now <= dueAt + DUE.forgottenMs)
+    const digest = this.#failed.length > 0 && (await digestOf(copy() as Request))
     const isNumbered = request.headers.has(RETRY_COUNT)
-    if (!isNumbered && progress.repeats >= AI.repeats) return
-    const response = responseIn(result)
-    const askedMs = response && retryAfterMs(response.headers, this.#clock.wall())
-    const usualMs = isNumbered ? STAINLESS_LONGEST_WAIT_MS : AI.firstWaitMs * 2 ** progress.repeats
-    const waitMs = askedMs !== undefined && askedMs < AI.longestAskedMs ? askedMs : usualMs
-    const replay = response ? await replayOf(response, this.#clock) : () => result
-    const digest = await digestOf(request)
-    const dueMs = this.#clock.now() + waitMs
-    this.#calls.push({
-      digest,
-      progress: { ...progress, repeats: progress.repeats + 1 },
-      fromMs: isNumbered ? -Infinity : dueMs - EARLY_MS,
-      toMs: dueMs + LATE_MS,
-      replay,
-    })
-    if (this.#calls.length > MOST_CALLS) this.#calls.shift()
+    const failure = this.#failed.findLast(
+      (each) => each.digest === digest && (isNumbered || now >= each.dueAt - DUE.earlyMs),
+    )
+    if (!failure) return undefined
+    this.#failed.splice(this.#failed.indexOf(failure), 1)
+    const { dueAt, call, head, text } = failure
+    if (head) call.best = { threw: false, output: new Response(text || null, head) }
+    // It may be a busy process's repeat or a new call, so it goes out if the budget can pay.
+    const isLate = !isNumbered && now > dueAt + DUE.lateMs
+    if (isLate) Object.assign(call, { tries: 0, idempotencyKey: undefined })
+    if (isLate || call.verdict !== 'final') call.verdict = 'retry'
+    return call as Call<O>
+  }
+
+  /** Prepares for the repeat of a call whose SDK is about to get its failure. */
+  async giveUp(request: Request, copy: () => unknown, call: Call<unknown>): Promise<void> {
+    const response = responseIn(call.best)
+    const isStripe = request.headers.has('x-stripe-client-user-agent')
+    const isNumbered = request.headers.has(RETRY_COUNT)
+    if ((isStripe || isNumbered) && call.verdict !== 'unsafe' && response && !response.body?.locked) {
+      const output = withBody(response, response.body)
+      output.headers.set(isStripe ? 'stripe-should-retry' : 'x-should-retry', 'false')
+      call.best = { threw: false, output }
+      return
+    }
+    const { repeats = 0 } = call
+    // Stainless SDKs abort a try that they find too slow, and then repeat it.
+    const usualMs = isNumbered ? 0 : call.verdict === 'left' ? undefined : AI_WAITS_MS[repeats]
+    if (!isFromSdk(request) || usualMs === undefined) return
+    const askedMs = (response && retryAfterMs(response.headers, this.clock.wall())) ?? Infinity
+    const { status = 0, statusText, headers } = response ?? {}
+    const digest = await digestOf(copy() as Request)
+    const text = response && (await excerptOf(response, this.clock))
+    const head = response && { status: Math.min(status, 599), statusText, headers }
+    const dueAt = this.clock.now() + (askedMs < LONGEST_ASKED_MS ? askedMs : usualMs)
+    const next = { ...call, best: response ? undefined : call.best, repeats: repeats + 1 }
+    this.#failed.push({ digest, dueAt, call: next, head, text })
+    if (this.#failed.length > MOST_CALLS) this.#failed.shift()
   }
 }

@@ -53,28 +53,22 @@ export function joinLayers<I, O>(owner: string, layers: readonly Layer<I, O>[]):
     }
     if (layer.length > 1) fail(`layer ${index + 1}`, layer, 'a layer of a service, not Hono middleware')
   })
-  return (service) => {
-    checkService(owner, service)
-    return layers.reduceRight((inner: Service<I, O>, layer, index) => {
+  return defineLayer(owner, (service: Service<I, O>) =>
+    layers.reduceRight((inner: Service<I, O>, layer, index) => {
       const outer = layer(inner)
-      return typeof outer === 'function'
-        ? outer
-        : fail(`what layer ${index + 1} returned`, outer, 'a service: (inner) => (input, signal) => output')
-    }, service)
-  }
-}
-
-/** Every layer checks what it is given to wrap, which is a Hono context if it was passed to `app.use`. */
-function checkService<S>(owner: string, service: S): S {
-  if (typeof service === 'function') return service
-  return checker(owner).fail(
-    'the service',
-    service,
-    'a function; to mount a layer on a Hono app, use toMiddleware(layer)',
+      if (typeof outer === 'function') return outer
+      return fail(
+        `what layer ${index + 1} returned`,
+        outer,
+        'a service: (inner) => (input, signal) => output',
+      )
+    }, service),
   )
 }
 
-/** A layer that checks what it wraps. */
+/** A layer that checks what it is given to wrap, which is a Hono context if it was passed to `app.use`. */
 export function defineLayer<L extends (inner: never) => unknown>(owner: string, wrap: L): L {
-  return ((inner: never) => wrap(checkService(owner, inner))) as L
+  const expected = 'a function; to mount a layer on a Hono app, use toMiddleware(layer)'
+  return ((inner: never) =>
+    typeof inner === 'function' ? wrap(inner) : checker(owner).fail('the service', inner, expected)) as L
 }

@@ -2,7 +2,7 @@
 
 import { Hono } from 'hono'
 import { every } from 'hono/combine'
-import { admit, lockout, memoryStore, permitOf, protect, rate, rateLimit } from 'hono-spillway'
+import { admit, lockout, memoryStore, permitOf, protect, rate, rateLimit, slots } from 'hono-spillway'
 import { manualClock } from 'hono-spillway/testing'
 import { describe, expect, test, vi } from 'vitest'
 import { appWith, HOUR, items, query, statuses } from '../support/allowances.js'
@@ -71,6 +71,14 @@ describe('a limit that is made for each request', () => {
     const byGate = admit((c) => gateOf(tenant(c)))
     const byLayer = (c, next) => layerOf(tenant(c))(c, next)
     expect([await errors(byGate, tenants), await errors(byLayer, tenants)]).toEqual([[], []])
+  })
+
+  test('nor for slots that are kept for each tenant, which have no key to tell them apart', async () => {
+    const layers = tenants.map(() => admit(slots({ max: 2 })))
+    const app = appWith((c, next) => layers[c.req.query('tenant')](c, next))
+    for (const [i, path] of tenants.entries())
+      await app.request(path, {}, { remoteAddr: { hostname: `192.0.2.${i}` } })
+    expect(app.errors).toEqual([])
   })
 
   test('nor for several layers that were combined', async () => {

@@ -42,6 +42,7 @@ const cases = {
     return new Response(`${error.message}: ${circuit.stats().state}`)
   },
   follow: (origin) => following(`${origin}/limited`, { method: 'POST', body: 'order' }),
+  remade: (origin) => protectFetch({ name: 'remade' })(`${origin}/spent`),
   replay: (origin) => api(`${origin}/flaky`, { method: 'PUT', body: 'order' }),
   stream: (origin) => api(`${origin}/flaky`, { method: 'PUT', body: new Blob(['order']).stream() }),
   timeout: (origin) => hasty(`${origin}/hang`),

@@ -21,6 +21,7 @@ test('the outbound layers are built at module scope and work in workerd', async 
       .post('/busy', async (c) =>
         c.text(await c.req.text(), keys.push(c.req.header('idempotency-key')) > 1 ? 200 : 429),
       )
+      .get('/spent', (c) => c.text('spent', 429, { 'retry-after': '60' }))
       .get('/hang', () => deferred().promise)
       .get('/endless', (c) =>
         c.body(new ReadableStream({ start: (body) => body.enqueue(new Uint8Array(1)) })),
@@ -44,6 +45,7 @@ test('the outbound layers are built at module scope and work in workerd', async 
   expect(await run('abort')).toBe('AbortError')
   expect(await run('stall')).toMatch(/sent nothing for 100 ms: open$/)
   expect([await run('protect'), keys]).toEqual(['order', [expect.any(String), keys[0]]])
+  expect([await run('remade'), await run('remade')]).toEqual(['spent', 'RefusedError'])
   await run('follow')
   expect(await Promise.all([run('follow'), run('follow'), run('follow')])).toEqual(Array(3).fill('order'))
   expect(arrivals[1] - arrivals[0]).toBeGreaterThan(290)

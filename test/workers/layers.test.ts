@@ -25,6 +25,16 @@ test('every layer is built at module scope and works, with no Node compatibility
   expect(worker.output).toEqual([])
 })
 
+test.each([
+  ['own', 'all', 10],
+  ['fetched', 'all', 10],
+  ['empty', '', 0],
+])('a stream is billed if it had a chunk, even one that came with its end: %s', async (name, text, used) => {
+  const worker = await start(script)
+  expect(await (await worker.request(`/billed/${name}`)).text()).toBe(text)
+  await eventually(() => worker.json('/billed')).toMatchObject({ used, reserved: 0 })
+})
+
 test('the outbound layers call through fetch', async () => {
   const worker = await start(script, { outboundService: 'self' })
   expect(await (await worker.request('/outbound')).text()).toBe('done')

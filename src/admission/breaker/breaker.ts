@@ -1,19 +1,16 @@
 // A circuit breaker: a gate that stops calling what keeps failing. It has a circuit for each key that it is given,
 // or else for each origin that is called, and one for calls with neither.
 //
-// When it breaks: with `maxKeys` circuits it forgets one to make room, and calls to a forgotten key pass.
+// When it breaks: with `maxKeys` circuits it forgets the least recently used, and calls to a forgotten key pass.
+// Closed ones go first, so a run of new keys cannot close what is open.
 
 import { callHook } from '../core/call-hook.js'
 import { type Clock, clockOf } from '../core/clock.js'
-import type { GateCounters } from '../core/counters.js'
 import { createGate } from '../core/create-gate.js'
 import type { Configurable, Entry, Gate, Standing, Stats, Ticket } from '../core/gate.js'
 import { keyOf, storedKey } from '../core/keys.js'
 import { type Checker, checker, configurer } from '../core/options.js'
-import { type BreakerState, Circuit, type CircuitOwner, type CircuitRules } from './circuit.js'
-import { Circuits } from './circuits.js'
-
-export type { BreakerState }
+import { type BreakerState, Circuit } from './circuit.js'
 
 export interface BreakerEvent {
   name: string
@@ -61,34 +58,25 @@ export interface ConfigurableBreaker
   reset(key?: string): void
 }
 
-const NUMBERS = [
-  'failures',
-  'failureRate',
-  'minCalls',
-  'windowMs',
-  'coolDownMs',
-  'trialMs',
-  'maxKeys',
-] as const
+/** The share of `maxKeys` that is forgotten at once, so that a new key costs the same however many there are. */
+const FORGOTTEN_TOGETHER = 0.01
 
-function rulesOf(check: Checker, options: BreakerOptions): CircuitRules & { maxKeys: number } {
-  const { failureRate, maxKeys } = options
+function rulesOf(check: Checker, options: BreakerOptions) {
+  const { failureRate } = options
   if (failureRate === undefined) {
-    for (const option of ['minCalls', 'windowMs'] as const) {
-      if (options[option] !== undefined)
-        check.fail(option, options[option], 'given together with failureRate')
-    }
+    const idle = (['minCalls', 'windowMs'] as const).find((option) => options[option] !== undefined)
+    if (idle) check.fail(idle, options[idle], 'given together with failureRate')
   } else if (!(typeof failureRate === 'number' && failureRate > 0 && failureRate <= 1)) {
     check.fail('failureRate', failureRate, 'above 0 and at most 1, such as 0.5 for half of the calls')
   }
   return {
     failures: check.count('failures', options.failures ?? (failureRate ? Infinity : 5), { min: 1 }),
-    failureRate,
+    failureRate: failureRate ?? Infinity,
     minCalls: check.count('minCalls', options.minCalls ?? 20, { min: 1, finite: true }),
     windowMs: check.duration('windowMs', options.windowMs ?? 30_000),
     coolDownMs: check.duration('coolDownMs', options.coolDownMs ?? 30_000),
     trialMs: check.duration('trialMs', options.trialMs ?? 60_000, { endless: true }),
-    maxKeys: check.count('maxKeys', maxKeys ?? 10_000, { min: 1, finite: true }),
+    maxKeys: check.count('maxKeys', options.maxKeys ?? 10_000, { min: 1, finite: true }),
   }
 }
 
@@ -101,68 +89,77 @@ function rulesOf(check: Checker, options: BreakerOptions): CircuitRules & { maxK
  */
 export function breaker(options: BreakerOptions = {}): ConfigurableBreaker {
   const check = checker('breaker')
-  check.known(options, ['name', ...NUMBERS, 'perKey', 'onStateChange', 'clock'])
+  const numbers = Object.keys(rulesOf(check, {})) as (keyof BreakerOptions)[]
+  check.known(options, ['name', ...numbers, 'perKey', 'onStateChange', 'clock'])
   const name = check.name(options.name ?? 'breaker')
   const perKey = check.oneOf('perKey', options.perKey ?? false, [true, false])
   const onStateChange = check.callback('onStateChange', options.onStateChange)
   const clock = clockOf(check, options.clock)
-  const circuits = new Circuits()
-  let rules = rulesOf(check, options)
-  const configure = configurer(options, NUMBERS, (check, changed) => {
-    rules = rulesOf(check, changed)
-    circuits.shrinkTo(rules.maxKeys)
-  })
-
-  const owner: CircuitOwner = {
-    clock,
-    rules: () => rules,
-    moved(circuit, from, to) {
-      // A call may outlive its circuit.
-      if (circuits.get(circuit.key) !== circuit) return
-      circuits.touch(circuit)
-      callHook(onStateChange, { name, key: circuit.key || undefined, from, to })
-    },
-  }
+  const rules = rulesOf(check, options)
+  const circuits = new Map<string, Circuit>()
   const circuitKey = (ticket?: Ticket): string => storedKey(name, keyOf(name, ticket) || ticket?.origin)
 
-  function enter({ hold, refuse }: GateCounters, ticket: Ticket | undefined): Entry {
-    const key = circuitKey(ticket)
-    const known = circuits.get(key)
-    if (!known) circuits.shrinkTo(rules.maxKeys - 1)
-    const circuit = known ?? new Circuit(key, owner)
-    circuits.touch(circuit)
-    const blocked = circuit.blocked()
-    if (blocked) return refuse(ticket, { reason: 'circuit_open', ...blocked })
-    return ticket?.cost === 0 ? hold() : hold({ onRelease: circuit.pass() })
+  /** One key's circuit, if it has one, or without a key all of them. */
+  function circuitsOf(key?: string): Circuit[] {
+    return key === undefined ? [...circuits.values()] : [circuits.get(circuitKey({ key })) ?? []].flat()
+  }
+
+  function stateOf(key?: string): BreakerState {
+    const states = circuitsOf(key).map(({ state }) => state)
+    return (['open', 'half-open'] as const).find((state) => states.includes(state)) ?? 'closed'
+  }
+
+  function shrinkTo(size: number): void {
+    if (circuits.size <= size) return
+    const hasTripped = ({ state }: Circuit): number => Number(state !== 'closed')
+    const byWorth = [...circuits].sort(([, a], [, b]) => hasTripped(a) - hasTripped(b) || a.usedAt - b.usedAt)
+    const excess = circuits.size - size + Math.floor(FORGOTTEN_TOGETHER * size)
+    for (const [key] of byWorth.slice(0, excess)) circuits.delete(key)
+  }
+
+  function addCircuit(key: string): Circuit {
+    shrinkTo(rules.maxKeys - 1)
+    const circuit = new Circuit(clock, rules, (from, to) => {
+      // A call may outlive its circuit.
+      if (circuits.get(key) === circuit) callHook(onStateChange, { name, key: key || undefined, from, to })
+    })
+    circuits.set(key, circuit)
+    return circuit
   }
 
   return createGate(
     name,
-    (counters) => ({
+    ({ hold, refuse, stats }) => ({
       perKey,
       honours: ['key', 'failed'] as const,
-      enter: (ticket) => enter(counters, ticket),
+      enter(ticket) {
+        const key = circuitKey(ticket)
+        const circuit = circuits.get(key) ?? addCircuit(key)
+        circuit.usedAt = clock.now()
+        const blocked = circuit.blocked()
+        if (blocked) return refuse(ticket, { reason: 'circuit_open', ...blocked })
+        return ticket?.cost === 0 ? hold() : hold({ onRelease: circuit.pass() })
+      },
       check(ticket) {
         const blocked = circuits.get(circuitKey(ticket))?.blocked()
         return { ok: !blocked, ...blocked }
       },
+      standing(key: string) {
+        const blocked = circuitsOf(key)[0]?.blocked()
+        return { limited: blocked !== undefined, ...blocked, state: stateOf(key) }
+      },
       stats: () => ({
-        ...counters.stats(),
-        state: circuits.state,
+        ...stats(),
+        state: stateOf(),
         ...((perKey || circuits.size > 1) && { keys: circuits.size }),
       }),
-      stateOf: (key?: string) =>
-        key === undefined ? circuits.state : (circuits.get(circuitKey({ key }))?.state ?? 'closed'),
-      standing(key: string) {
-        const circuit = circuits.get(circuitKey({ key }))
-        const blocked = circuit?.blocked()
-        return { limited: blocked !== undefined, ...blocked, state: circuit?.state ?? 'closed' }
-      },
+      stateOf,
       reset(key?: string) {
-        const chosen = key === undefined ? circuits.all() : [circuits.get(circuitKey({ key }))]
-        for (const circuit of chosen) circuit?.reset()
+        for (const circuit of circuitsOf(key)) circuit.moveTo('closed')
       },
-      configure,
+      configure: configurer(options, numbers, (check, changed) => {
+        shrinkTo(Object.assign(rules, rulesOf(check, changed)).maxKeys)
+      }),
     }),
     { clock },
   )

@@ -13,99 +13,74 @@ import { RollingWindow } from './rolling-window.js'
 
 export type BreakerState = 'closed' | 'open' | 'half-open'
 
-export interface CircuitRules {
-  failures: number
-  failureRate: number | undefined
-  minCalls: number
-  windowMs: number
-  coolDownMs: number
-  trialMs: number
-}
+type Rules = Record<'failures' | 'failureRate' | 'minCalls' | 'windowMs' | 'coolDownMs' | 'trialMs', number>
 
-export interface CircuitOwner {
-  clock: Clock
-  rules(): CircuitRules
-  moved(circuit: Circuit, from: BreakerState, to: BreakerState): void
+/** The time between two moves. Open becomes half-open only when a trial starts. */
+interface Phase {
+  readonly state: BreakerState
+  /** No call passes before this: the end of the cool-down, or when the running trial is taken for lost. */
+  blockedUntil: number
+  failedInARow: number
+  recent?: RollingWindow<'calls' | 'failures'>
 }
 
 export class Circuit {
-  readonly #owner: CircuitOwner
-  /** Becomes half-open only when a trial starts. */
-  #position: BreakerState = 'closed'
-  #failedInARow = 0
-  #recent: RollingWindow<'calls' | 'failures'> | undefined
-  #openUntil = -Infinity
-  /** When the running trial is taken for lost. */
-  #trialUntil = -Infinity
-  /** Counts its moves, so that a result from before the last one can be told apart. */
-  #generation = 0
+  usedAt = 0
+  #phase: Phase = { state: 'closed', blockedUntil: 0, failedInARow: 0 }
 
   constructor(
-    readonly key: string,
-    owner: CircuitOwner,
-  ) {
-    this.#owner = owner
-  }
+    private readonly clock: Clock,
+    private readonly rules: Readonly<Rules>,
+    private readonly moved: (from: BreakerState, to: BreakerState) => void,
+  ) {}
 
   get state(): BreakerState {
-    return this.#position === 'open' && this.#owner.clock.now() >= this.#openUntil
-      ? 'half-open'
-      : this.#position
+    return this.#phase.state === 'open' && !this.blocked() ? 'half-open' : this.#phase.state
   }
 
   /** Why no call may pass now, if none may. While a trial runs, nobody knows for how long. */
   blocked(): { retryAfterMs?: number } | undefined {
-    if (this.#position === 'closed') return undefined
-    const now = this.#owner.clock.now()
-    if (now < this.#openUntil) return { retryAfterMs: Math.ceil(this.#openUntil - now) }
-    return now < this.#trialUntil ? {} : undefined
+    const leftMs = this.#phase.blockedUntil - this.clock.now()
+    if (leftMs <= 0) return undefined
+    return this.#phase.state === 'open' ? { retryAfterMs: Math.ceil(leftMs) } : {}
   }
 
   /** Lets a call pass, and returns the function that hears how it ended. */
   pass(): (outcome: Outcome) => void {
-    const isTrial = this.#position !== 'closed'
-    if (isTrial) this.#moveTo('half-open')
-    const admittedIn = this.#generation
-    const trialUntil = this.#trialUntil
+    if (this.#phase.state === 'open') this.moveTo('half-open')
+    const phase = this.#phase
+    const isTrial = phase.state === 'half-open'
+    if (isTrial) phase.blockedUntil = this.clock.now() + this.rules.trialMs
+    const { blockedUntil } = phase
     return (outcome) => {
-      if (this.#generation !== admittedIn) return
-      if (outcome !== 'ok' && this.#trialUntil !== trialUntil) return
-      if (outcome === 'ignored') this.#trialUntil = -Infinity
-      else if (isTrial) this.#moveTo(outcome === 'ok' ? 'closed' : 'open')
-      else if (this.#trips(outcome === 'failed')) this.#moveTo('open')
+      const wasReplaced = phase.blockedUntil !== blockedUntil
+      if (this.#phase !== phase || (wasReplaced && outcome !== 'ok')) return
+      if (outcome === 'ignored') phase.blockedUntil = 0
+      else if (isTrial) this.moveTo(outcome === 'ok' ? 'closed' : 'open')
+      else if (this.#trips(phase, outcome === 'failed')) this.moveTo('open')
     }
   }
 
-  /** Closes it with a clean record. */
-  reset(): void {
-    this.#moveTo('closed')
+  /** Starts a clean record in this state. */
+  moveTo(state: BreakerState): void {
+    const from = this.#phase.state
+    const blockedUntil = state === 'open' ? this.clock.now() + this.rules.coolDownMs : 0
+    this.#phase = { state, blockedUntil, failedInARow: 0 }
+    if (from !== state) this.moved(from, state)
   }
 
-  #trips(hasFailed: boolean): boolean {
-    const { failures, failureRate, minCalls, windowMs } = this.#owner.rules()
-    this.#failedInARow = hasFailed ? this.#failedInARow + 1 : 0
-    if (this.#failedInARow >= failures) return true
-    if (failureRate === undefined) return false
-    this.#recent ??= new RollingWindow(() => ({ calls: 0, failures: 0 }))
-    const counts = this.#recent.slide(this.#owner.clock.now(), windowMs)
+  #trips(phase: Phase, hasFailed: boolean): boolean {
+    const { failures, failureRate, minCalls, windowMs } = this.rules
+    phase.failedInARow = hasFailed ? phase.failedInARow + 1 : 0
+    if (phase.failedInARow >= failures) return true
+    if (failureRate === Infinity) return false
+    phase.recent ??= new RollingWindow(() => ({ calls: 0, failures: 0 }))
+    const counts = phase.recent.slide(this.clock.now(), windowMs)
     counts.calls++
     if (hasFailed) counts.failures++
-    const calls = this.#recent.sum('calls')
+    const calls = phase.recent.sum('calls')
     // On a quiet service the window never holds enough calls.
-    if (calls < minCalls) return this.#failedInARow >= minCalls
-    return this.#recent.sum('failures') / calls >= failureRate
-  }
-
-  #moveTo(to: BreakerState): void {
-    const from = this.#position
-    const now = this.#owner.clock.now()
-    const { coolDownMs, trialMs } = this.#owner.rules()
-    this.#position = to
-    if (from !== to) this.#generation++
-    this.#failedInARow = 0
-    this.#recent = undefined
-    this.#openUntil = to === 'open' ? now + coolDownMs : -Infinity
-    this.#trialUntil = to === 'half-open' ? now + trialMs : -Infinity
-    if (from !== to) this.#owner.moved(this, from, to)
+    if (calls < minCalls) return phase.failedInARow >= minCalls
+    return phase.recent.sum('failures') / calls >= failureRate
   }
 }

@@ -1,10 +1,5 @@
 // The public names of `breaker`.
 
-export {
-  type Breaker,
-  type BreakerEvent,
-  type BreakerOptions,
-  type BreakerState,
-  breaker,
-  type ConfigurableBreaker,
-} from './breaker.js'
+export type { Breaker, BreakerEvent, BreakerOptions, ConfigurableBreaker } from './breaker.js'
+export { breaker } from './breaker.js'
+export type { BreakerState } from './circuit.js'

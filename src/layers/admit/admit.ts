@@ -1,11 +1,10 @@
 // The adapters from gates to Hono middleware.
 
 import type { Env } from 'hono'
-import type { Gate } from '../../admission/core/gate.js'
 import { checker } from '../../admission/core/options.js'
 import type { GateLayer } from '../layer.js'
 import { admission } from './admission.js'
-import { acquirerOf, bindGate } from './gate-binding.js'
+import { acquirerOf, type StackedLimit } from './gate-binding.js'
 import { ADMISSION_OPTIONS, type AdmissionOptions } from './settings.js'
 import { type GateChoice, TICKET_OPTIONS, type TicketOptions } from './ticket.js'
 
@@ -22,17 +21,10 @@ export interface AdmitOptions<E extends Env = Env> extends TicketOptions<E>, Adm
 export function admit<E extends Env = Env>(gate: GateChoice<E>, options: AdmitOptions<E> = {}): GateLayer<E> {
   const check = checker('admit')
   check.known(options, [...TICKET_OPTIONS, ...ADMISSION_OPTIONS])
-  const gates: Gate[] = []
-  return admission(check, options, acquirerOf([bindGate(check, gate, options, options, gates)], gates))
+  return admission(check, options, acquirerOf(check, [{ ...options, gate }], options))
 }
 
 export type AdmitAllOptions<E extends Env = Env> = AdmissionOptions<E>
-
-export interface StackedLimit<E extends Env = Env> extends TicketOptions<E> {
-  gate: GateChoice<E>
-  /** What a failure is, for this gate alone. */
-  failed?: AdmissionOptions<E>['failed']
-}
 
 /**
  * Admits a request only if every gate does. A refusal by one leaves the others uncharged, and its
@@ -49,12 +41,10 @@ export function admitAll<E extends Env = Env>(
   if (!Array.isArray(limits) || limits.length === 0)
     check.fail('limits', limits, 'an array with at least one { gate }')
   check.known(options, ADMISSION_OPTIONS)
-  const gates: Gate[] = []
-  const bindings = limits.map((limit) => {
+  for (const limit of limits) {
     if (typeof limit !== 'object' || 'enter' in limit)
       check.fail('a limit', limit, 'of the form { gate, key, cost }')
     check.known(limit, ['gate', 'failed', ...TICKET_OPTIONS])
-    return bindGate(check, limit.gate, limit, options, gates)
-  })
-  return admission(check, options, acquirerOf(bindings, gates))
+  }
+  return admission(check, options, acquirerOf(check, limits, options))
 }

@@ -1,38 +1,45 @@
 // When each permit of a request ends:
 //
 //   with the handler                a rate, a gate that judges the answer, and a slot before a plain body
-//   once the answer is certain      a quota, since a deadline may yet answer on the way out
 //   with a streamed body            a slot, a quota, and a rate's reservation
+//   once the answer is certain      a quota at the earliest, since a deadline may yet answer on the way out
 //
 // A handler that a time limit has answered for keeps all of them until it has really ended.
 
 import type { Env } from 'hono'
 import { track } from '../../admission/core/background.js'
-import { systemClock } from '../../admission/core/clock.js'
-import type { Ending, MaybePromise } from '../../admission/core/gate.js'
+import { sleep, systemClock } from '../../admission/core/clock.js'
+import type { MaybePromise } from '../../admission/core/gate.js'
 import { andThen, inOrder } from '../../admission/core/maybe-promise.js'
 import type { Report } from '../../engine/outcome.js'
-import { briefly, end } from '../../engine/permits.js'
+import { briefly, end, writesOf } from '../../engine/permits.js'
 import { writeLimitFields } from '../limit-fields.js'
 import { answerEscapedRefusal } from '../refusal-response.js'
 import { answerOf, type RequestAcquisition } from '../request-state.js'
-import { whenBodyEnds } from '../runtime/body-ending.js'
+import { type BodyEnd, whenBodyEnds } from '../runtime/body-ending.js'
 import { isStreaming } from '../runtime/streaming.js'
 import { outliveCancellation } from '../runtime/workers.js'
 import { type Admitted, askApp, asksApp, reportOf, type Thrown } from './report.js'
 
+/** How long a stream's source is given to settle, once its client has left. */
 const TIME_TO_SETTLE_MS = 1000
 
-type Filter = (each: RequestAcquisition) => boolean
+/** A client that leaves halfway through has been served. */
+const UNSERVED: { [How in BodyEnd]?: Report['kind'] } = {
+  broken: 'failed',
+  suspect: 'failed',
+  unsent: 'left',
+}
 
-const none: Filter = () => false
-const isOpen: Filter = ({ entry, isDone }) => entry?.ok === true && !isDone
-const hasBudget: Filter = ({ entry }) => entry?.budget !== undefined
+type Held = readonly RequestAcquisition[]
 
+const bills = ({ gate }: RequestAcquisition): boolean => gate.bills === true
+const hasMoreToDo = ({ isDone, writing, entry }: RequestAcquisition): unknown =>
+  entry?.budget || writing || (entry?.ok && !isDone)
 const pause = ({ gate }: RequestAcquisition): unknown => gate.beforeResponse?.()
 
 /** Lockouts, breakers and shedders judge the answer, and have no use for what follows it. */
-const followsStream: Filter = ({ gate, ticket }) => {
+function followsStream({ gate, ticket }: RequestAcquisition): boolean {
   if (gate.bills || ticket?.reserve !== undefined) return true
   return !gate.metered && !gate.needsFailed && !gate.onArrival && !gate.honours?.includes('failed')
 }
@@ -43,7 +50,7 @@ export function endPermits<E extends Env>(call: Admitted<E>, thrown: Thrown): Ma
   if (!state.hasAbandonedWork)
     return thrown || c.error || asksApp(call) ? judge(call, thrown) : conclude(call, reportOf(call, false))
 
-  if (!state.timedOut) writeFields(call)
+  writeFields(call)
   const log = (error: unknown): void => (error === thrown?.error ? undefined : console.error(error))
   const ending = new Promise<void>((resolve) => {
     state.afterWork(() => resolve(track(judge(call, thrown).catch(log))))
@@ -67,81 +74,67 @@ async function judge<E extends Env>(call: Admitted<E>, thrown: Thrown): Promise<
 }
 
 function conclude<E extends Env>(call: Admitted<E>, report: Report): MaybePromise<void> {
-  return andThen(whichOutliveHandler(call, report), (outlives) => endWithHandler(call, report, outlives))
+  const { c, state, settings, acquisitions: held } = call
+  const { until, outliving } = settings
+  const isAskedFor = until === 'body' || outliving !== undefined
+  if (until === 'handler' || (settings.onlyCounts && !isAskedFor) || !answerOf(c) || state.seal)
+    return endWithHandler(call, held, report)
+
+  const lasting = held.filter((each) => {
+    const isOpen = each.entry?.ok && !each.isDone && !(report.refund && each.entry.settle)
+    return isOpen && (isAskedFor || followsStream(each))
+  })
+  return andThen(lasting.length > 0 && isStreaming(c.res), (isStream) => {
+    if (!isStream && !(isAskedFor && lasting.length > 0)) return endWithHandler(call, held, report)
+    const over = endingWithBody(call, lasting, report)
+    const clock = lasting[0]?.gate.clock ?? systemClock
+    if (outliving) outliving(c, over)
+    else whenBodyEnds(c, over, { clock, stallMs: settings.stallMs, isStream, toLastByte: isAskedFor })
+    const others = held.filter((each) => !lasting.includes(each))
+    return endWithHandler(call, others, report)
+  })
 }
 
-function endWithHandler<E extends Env>(
-  call: Admitted<E>,
-  report: Report,
-  outlives: Filter,
-): MaybePromise<void> {
-  const held = call.acquisitions
-  const writing = end(held, report, (each) => !each.gate.bills && !outlives(each))
-  const hasMore = writing || held.some(isOpen) || held.some(hasBudget)
-  const last = hasMore && call.state.whenCertain(() => endWithAnswer(call, report, outlives, writing))
+function endWithHandler<E extends Env>(call: Admitted<E>, some: Held, report: Report): MaybePromise<void> {
+  const { state, acquisitions: held } = call
+  end(some.some(bills) ? some.filter((each) => !bills(each)) : some, report)
+  const last =
+    held.some(hasMoreToDo) &&
+    state.whenCertain(() => andThen(endForGood(call, some, report), () => writeFields(call)))
   return last ? last.then(() => inOrder(held, pause)) : inOrder(held, pause)
 }
 
-function whichOutliveHandler<E extends Env>(call: Admitted<E>, report: Report): MaybePromise<Filter> {
-  const { until, acquirer, onlyCounts } = call.settings
-  const isAskedFor = until === 'body' || acquirer.outliving !== undefined
-  if (until === 'handler' || (onlyCounts && !isAskedFor) || !answerOf(call.c) || call.state.seal) return none
-  const outlives: Filter = (each) => {
-    const isRefunded = report.refund && each.entry?.ok && each.entry.settle
-    return isOpen(each) && !isRefunded && (isAskedFor || followsStream(each))
-  }
-  if (!call.acquisitions.some(outlives)) return none
-  return isAskedFor ? outlives : andThen(isStreaming(call.c.res), (streams) => (streams ? outlives : none))
+/** Once the answer is certain. It may have been replaced on its way out. */
+function endForGood<E extends Env>(call: Admitted<E>, some: Held, report: Report): Promise<void> | undefined {
+  const mayHaveChanged = some.some(bills) && (report.kind === 'served' || call.state.isLate)
+  end(some, mayHaveChanged ? { ...report, kind: reportOf(call, false).kind } : report)
+  const writes = writesOf(call.acquisitions)
+  if (writes) outliveCancellation(call.c, writes)
+  return briefly(writes)
 }
 
-function endWithAnswer<E extends Env>(
-  call: Admitted<E>,
-  earlier: Report,
-  outlives: Filter,
-  writing: Promise<void> | undefined,
-): MaybePromise<void> {
-  const { c, state, acquisitions: held } = call
-  if (!writing && !held.some(isOpen)) return writeFields(call)
-  // The answer may have been replaced on its way out.
-  const { kind } = earlier.kind === 'served' || state.isLate ? reportOf(call, false) : earlier
-  const report = { ...earlier, kind }
-  const isWatched = kind !== 'late' && !state.seal && held.some(outlives)
-  const written = end(held, report, (each) => !(isWatched && outlives(each)))
-  const writes = (writing || written) && Promise.all([writing, written])
-  if (writes) outliveCancellation(c, writes)
-  const watching = isWatched ? endWithBody(call, report) : undefined
-  return andThen(watching, () => andThen(briefly(writes), () => writeFields(call)))
-}
-
-function endWithBody<E extends Env>(call: Admitted<E>, report: Report): MaybePromise<void> {
-  const { c, acquisitions: held } = call
-  const { acquirer, stallMs, until } = call.settings
+function endingWithBody<E extends Env>(call: Admitted<E>, lasting: Held, answered: Report) {
   let isOver = false
-  function over(kind: Ending['kind'], wasDropped = false): Promise<void> | undefined {
-    if (isOver) return undefined
+  return (how: BodyEnd): MaybePromise<void> => {
+    if (isOver) return
     isOver = true
-    const isAsAnswered = kind === 'served' || report.kind !== 'served'
-    const answer = kind === 'failed' ? 'fault' : report.answer
-    const writing = (wasDropped ? endDropped : end)(held, isAsAnswered ? report : { kind, answer })
-    if (writing) outliveCancellation(c, writing)
-    return briefly(writing)
+    const kind = answered.kind === 'served' && UNSERVED[how]
+    // A suspect stream is no proof of a fault, or one caller's bad input could open a circuit for all.
+    const report: Report = kind ? { kind, answer: how === 'broken' ? 'fault' : answered.answer } : answered
+    // A `cost` stays held while the stream's source settles it. Charged at once, it could set off a threshold.
+    const unsettled = lasting.filter(
+      (each) => how === 'dropped' && bills(each) && each.ticket?.cost !== undefined,
+    )
+    if (unsettled.length > 0) {
+      const ending = sleep(systemClock, TIME_TO_SETTLE_MS).then(() => endForGood(call, unsettled, report))
+      outliveCancellation(call.c, track(ending))
+    }
+    const others = lasting.filter((each) => !unsettled.includes(each))
+    return call.state.whenCertain(() => endForGood(call, others, report))
   }
-  if (acquirer.outliving) return acquirer.outliving(c, over)
-  const terms = { clock: held[0]?.gate.clock ?? systemClock, stallMs, toLastByte: until === 'body' }
-  return andThen(isStreaming(c.res), (isStreaming) =>
-    isStreaming || terms.toLastByte ? whenBodyEnds(c, over, { ...terms, isStreaming }) : over('served'),
-  )
-}
-
-/** A `cost` stays held while the stream's source settles it. Charged at once, it could set off a threshold. */
-function endDropped(held: readonly RequestAcquisition[], report: Report): Promise<void> | undefined {
-  const writing = end(held, report, ({ gate, ticket }) => !gate.bills || ticket?.cost === undefined)
-  if (!held.some(isOpen)) return writing
-  const waiting = new Promise<void>((resolve) => systemClock.after(TIME_TO_SETTLE_MS, resolve))
-  return track(waiting.then(() => end(held, report)))
 }
 
 function writeFields<E extends Env>({ c, state, settings, acquisitions }: Admitted<E>): void {
   if (!settings.headers || settings.dryRun || state.timedOut || state.seal?.isGivenBack) return
-  if (acquisitions.some(hasBudget) && answerOf(c)) writeLimitFields(c, state)
+  if (acquisitions.some(({ entry }) => entry?.budget) && answerOf(c)) writeLimitFields(c, state)
 }

@@ -39,7 +39,7 @@ const gatesOf = (layer: object): readonly object[] => ('gates' in layer ? (layer
 function find(owner: string, c: Context, wanted: object): Found {
   const own = gatesOf(wanted)
   const { admissions, layers } = stateOf(c)
-  const exact = admissions.find(({ settings }) => settings.layer === wanted)
+  const exact = admissions.find(({ settings }) => settings.gates === own)
   const concerns = ({ gate, source }: RequestAcquisition): boolean =>
     own.includes(source) || own.includes(gate)
   const met = (dryRun: boolean): RequestAcquisition[] =>
@@ -49,7 +49,7 @@ function find(owner: string, c: Context, wanted: object): Found {
   const [real, dry] = [met(false), met(true)]
   // A skipped layer that chooses its gate never did, so it may be any.
   const wasSkipped = ({ settings, acquisitions }: Admission): boolean =>
-    acquisitions.length === 0 && settings.acquirer.sources.some((each) => own.includes(each) || !isGate(each))
+    acquisitions.length === 0 && settings.sources.some((each) => own.includes(each) || !isGate(each))
   const hasPassed = real.length + dry.length > 0 || layers.includes(wanted) || admissions.some(wasSkipped)
   if (!hasPassed) {
     const what = isGate(wanted) ? `a layer for the gate "${wanted.name}"` : 'that layer'

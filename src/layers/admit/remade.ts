@@ -3,6 +3,7 @@
 
 import type { Context } from 'hono'
 import type { Gate } from '../../admission/core/gate.js'
+import { locatorOf } from '../address/client-address.js'
 import { routesOf } from '../runtime/matched-routes.js'
 
 /** How many new layers in a row may meet the same caller under one name, among the last so many. */
@@ -33,7 +34,7 @@ export function checkLayerIsKept(owner: string, c: Context, gate: Gate, key: unk
   const seen = firstCallers.get(route) ?? { callers: [], by: new WeakSet() }
   // One request may meet several new layers that were combined into one middleware.
   if (seen.by.has(c) || !startsFromNothing(gate)) return
-  const caller = `${gate.name}\n${key}`
+  const caller = `${gate.name}\n${key}\n${locatorOf(c)(c)}`
   const { callers } = seen
   if (callers.filter((each) => each === caller).length >= MOST_FOR_A_CALLER) throw remade(owner, gate)
   if (callers.push(caller) > REMEMBERED) callers.shift()

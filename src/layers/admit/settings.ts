@@ -42,18 +42,14 @@ export interface Acquirer<E extends Env> {
   sources: readonly object[]
   /** Some gate is given a `reserve`. */
   reserves?: boolean | undefined
-  /** Told of every request, even one that is skipped. */
-  onArrival?: ((c: Context<E>) => void) | undefined
-  /** Enters the gates, or returns a response to send instead. If one refuses, the others hold nothing. */
-  acquire(c: Context<E>): MaybePromise<RequestAcquisition[] | Response>
+  /** Adds the request's acquisitions to `held` and enters their gates. It stops at a refusal. */
+  acquire(c: Context<E>, held: RequestAcquisition[]): MaybePromise<void>
   /** What the permits last for, in place of the body. */
   outliving?: Outliving | undefined
 }
 
 /** A layer's options, checked. */
-export interface Settings<E extends Env> extends AdmissionOptions<E> {
-  readonly layer: object
-  readonly acquirer: Acquirer<E>
+export interface Settings<E extends Env> extends AdmissionOptions<E>, Acquirer<E> {
   readonly dryRun: boolean
   readonly headers: boolean | 'legacy'
   readonly stallMs: number
@@ -83,15 +79,16 @@ export function settingsOf<E extends Env>(
   check: Checker,
   options: AdmissionOptions<E>,
   acquirer: Acquirer<E>,
-  layer: object,
 ): Settings<E> {
   checkLayerOptions(check, options)
   const { until } = options
-  const { sources } = acquirer
+  const { gates, sources, acquire, outliving } = acquirer
   if (until !== undefined) check.oneOf('until', until, ['handler', 'body'])
   const settings: Settings<E> = {
-    layer,
-    acquirer,
+    gates,
+    sources,
+    acquire,
+    outliving,
     until,
     dryRun: options.dryRun ?? false,
     onRefusal: options.onRefusal,

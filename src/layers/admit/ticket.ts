@@ -3,10 +3,9 @@
 import type { Context, Env } from 'hono'
 import type { Batch, Gate, MaybePromise, Priority, Ticket } from '../../admission/core/gate.js'
 import { BY_ADDRESS } from '../../admission/core/keys.js'
-import { andThen, isPromise } from '../../admission/core/maybe-promise.js'
+import { andThen } from '../../admission/core/maybe-promise.js'
 import type { Checker } from '../../admission/core/options.js'
-import { checkPriority, costOf } from '../../admission/core/ticket.js'
-import { checkTerms } from '../../engine/terms.js'
+import { checkTerms, priced } from '../../engine/terms.js'
 import { isResponse } from '../../service/http.js'
 import { clientAddress, findAddress } from '../address/client-address.js'
 import type { FromRequest } from '../layer.js'
@@ -34,7 +33,6 @@ export const TICKET_OPTIONS = ['key', 'cost', 'reserve', 'priority', 'onMissingK
 
 export class RequestTicket implements Ticket {
   readonly #c: Context
-  key: string | undefined
   cost: number | undefined
   reserve: number | undefined
   hold = false
@@ -45,7 +43,7 @@ export class RequestTicket implements Ticket {
   constructor(
     c: Context,
     readonly dryRun: boolean,
-    public route: string | undefined,
+    public key?: string | undefined,
   ) {
     this.#c = c
   }
@@ -54,14 +52,20 @@ export class RequestTicket implements Ticket {
   get signal(): AbortSignal {
     return requestSignal(this.#c)
   }
+
+  /** Most gates want it only for a refusal. */
+  get route(): string | undefined {
+    return routeName(this.#c)
+  }
 }
 
-const SIGNAL = { ...Object.getOwnPropertyDescriptor(RequestTicket.prototype, 'signal'), enumerable: true }
-
-/** Makes `signal` the ticket's own property, so that a gate that passes on `{ ...ticket }` does not lose it. */
+/** Makes the getters the ticket's own, so that a gate that passes on `{ ...ticket }` does not lose them. */
 export function makeCopyable(ticket: Ticket): void {
-  Object.defineProperty(ticket, 'signal', SIGNAL)
+  Object.defineProperties(ticket, GETTERS)
 }
+
+const { signal, route } = Object.getOwnPropertyDescriptors(RequestTicket.prototype)
+const GETTERS = { signal: { ...signal, enumerable: true }, route: { ...route, enumerable: true } }
 
 /** Whether the ticket's key is the caller's address, however the layer came by it. */
 export function isByAddress(c: Context, { key }: Ticket): boolean {
@@ -69,83 +73,64 @@ export function isByAddress(c: Context, { key }: Ticket): boolean {
   return address !== undefined && (key === address || key === BY_ADDRESS + address)
 }
 
-/** A ticket, `undefined` to pass this gate uncounted, or the response for a missing key. */
-type Made = RequestTicket | Response | undefined
-
-/** The option's value for this request. */
-function evaluate<E extends Env, T>(option: T | FromRequest<E, T>, c: Context<E>): MaybePromise<T> {
-  return typeof option === 'function' ? (option as FromRequest<E, T>)(c) : option
+/** Thrown in place of a ticket, with what `onMissingKey` has answered. */
+export class MissingKey {
+  constructor(readonly response: Response) {}
 }
 
-/** Checks the options, and returns the function that makes tickets by them. */
+function defaultKey(c: Context, gate: Gate): string | undefined {
+  if (gate.perKey) return clientAddress(c)
+  return gate.perKey === undefined ? findAddress(c) : undefined
+}
+
+/** Checks the options, and returns the function that makes tickets by them. With none, the gate is passed uncounted. */
 export function ticketMaker<E extends Env>(
   check: Checker,
   options: TicketOptions<E>,
   dryRun: boolean,
-): (c: Context<E>, gate: Gate) => MaybePromise<Made> {
-  const { owner } = check
+): (c: Context<E>, gate: Gate) => MaybePromise<Ticket | undefined> {
   const { key, cost, reserve, priority, onMissingKey = 'error' } = options
-  const amount = cost ?? reserve
+  const price = { cost, reserve, priority }
   checkTerms(check, options)
   if (options.onMissingKey !== undefined && typeof key !== 'function')
     check.fail('onMissingKey', onMissingKey, 'given together with a key function')
   if (typeof onMissingKey !== 'function')
     check.oneOf('onMissingKey', onMissingKey, ['error', 'skip', 'address'])
 
-  function defaultKey(c: Context<E>, gate: Gate): string | undefined {
-    if (gate.perKey) return clientAddress(c)
-    return gate.perKey === undefined ? findAddress(c) : undefined
+  function ticketFor(c: Context<E>, gate: Gate, whose: string | undefined): MaybePromise<Ticket> {
+    return priced(check, gate, price, c, new RequestTicket(c, dryRun, whose))
   }
 
-  function priced(c: Context<E>, gate: Gate, whose: string | undefined): MaybePromise<RequestTicket> {
-    const ticket = new RequestTicket(c, dryRun, routeName(c))
-    ticket.key = whose
-    if (amount === undefined && priority === undefined) return ticket
-    return andThen(evaluate(amount ?? 1, c), (units) => {
-      // A cost function that returns nothing is a mistake, not a cost of 1.
-      ticket[reserve === undefined ? 'cost' : 'reserve'] = costOf(gate.name, units ?? null)
-      if (amount !== undefined) ticket.hold = true
-      return andThen(evaluate<E, Priority | undefined>(priority, c), (rank) => {
-        ticket.priority = rank && checkPriority(check, rank)
-        return ticket
-      })
+  function keyed(c: Context<E>, gate: Gate, found: unknown): MaybePromise<Ticket | undefined> {
+    if (found === undefined || found === null || found === '') return withoutKey(c, gate)
+    if (typeof found !== 'string' && !Number.isFinite(found)) {
+      throw new TypeError(
+        `${check.owner} "${gate.name}": key returned a value of type ${typeof found}; it must return a string`,
+      )
+    }
+    const whose = String(found)
+    return ticketFor(c, gate, whose.startsWith(BY_ADDRESS) ? BY_ADDRESS + whose : whose)
+  }
+
+  function withoutKey(c: Context<E>, gate: Gate): MaybePromise<Ticket | undefined> {
+    if (onMissingKey === 'error') {
+      throw new Error(
+        `${check.owner} "${gate.name}": key returned nothing. The likely cause is the order of the middleware: mount ` +
+          'this layer after the auth middleware that sets the key. For callers who may have none, set onMissingKey.',
+      )
+    }
+    if (onMissingKey === 'address') return ticketFor(c, gate, BY_ADDRESS + clientAddress(c))
+    if (onMissingKey === 'skip' || dryRun) return undefined
+    return andThen(onMissingKey(c), (response) => {
+      if (isResponse(response)) throw new MissingKey(response)
+      return check.fail(
+        'what onMissingKey returned',
+        response,
+        "a Response; to let such callers in, use 'skip'",
+      )
     })
   }
 
-  function keyed(c: Context<E>, gate: Gate, found: unknown): MaybePromise<Made> {
-    if (typeof found === 'string' && found !== '') {
-      return priced(c, gate, found.startsWith(BY_ADDRESS) ? BY_ADDRESS + found : found)
-    }
-    if (Number.isFinite(found)) return priced(c, gate, String(found))
-    if (found !== undefined && found !== null && found !== '') {
-      throw new TypeError(
-        `${owner} "${gate.name}": key returned a value of type ${typeof found}; it must return a string`,
-      )
-    }
-    if (onMissingKey === 'skip' || (dryRun && typeof onMissingKey === 'function')) return undefined
-    if (onMissingKey === 'address') return priced(c, gate, BY_ADDRESS + clientAddress(c))
-    if (onMissingKey !== 'error') {
-      return andThen(onMissingKey(c), (response) =>
-        isResponse(response)
-          ? response
-          : check.fail(
-              'what onMissingKey returned',
-              response,
-              "a Response; to let such callers in, use 'skip'",
-            ),
-      )
-    }
-    throw new Error(
-      `${owner} "${gate.name}": key returned nothing. The likely cause is the order of the middleware: mount this ` +
-        'layer after the auth middleware that sets the key. For callers who may have none, set onMissingKey.',
-    )
-  }
-
-  return (c, gate) => {
-    if (typeof key !== 'function') return priced(c, gate, key ?? defaultKey(c, gate))
-    const found = key(c)
-    return isPromise(found)
-      ? Promise.resolve(found).then((value) => keyed(c, gate, value))
-      : keyed(c, gate, found)
-  }
+  if (typeof key !== 'function') return (c, gate) => ticketFor(c, gate, key ?? defaultKey(c, gate))
+  return (c, gate) => andThen(key(c), (found) => keyed(c, gate, found))
 }

@@ -1,7 +1,6 @@
 // A request has one countdown, however many `deadline` layers it passes, and the last that was asked for sets it.
 
 import type { Context, Env, Next } from 'hono'
-import { nothing } from '../../admission/core/abort.js'
 import { type Clock, clockOf } from '../../admission/core/clock.js'
 import type { GateCounters } from '../../admission/core/counters.js'
 import { createGate } from '../../admission/core/create-gate.js'
@@ -15,9 +14,9 @@ import {
   type LayerOptions,
   type OnRefusal,
 } from '../layer.js'
-import { reportDryRun } from '../refusal-response.js'
 import { stateOf } from '../request-state.js'
-import { type Deadline, timeUp, withDeadline } from './countdown.js'
+import { withDeadline } from './countdown.js'
+import type { Deadline } from './expire.js'
 
 export interface DeadlineOptions<E extends Env = Env> extends LayerOptions<E> {
   /** Shown in refusals and metrics. `deadline` by default. */
@@ -50,24 +49,13 @@ export function createDeadline<E extends Env>(
     gate,
     ms,
     isDefault: false,
+    dryRun: options.dryRun ?? false,
     clock,
     counters,
     overdue,
     onRefusal: options.onRefusal as OnRefusal | undefined,
   }
   return deadline
-}
-
-/** A dry run's `withDeadline`: it counts and reports a deadline that passes, and changes nothing. */
-export const watchDeadline: typeof withDeadline = async (c, deadline, rest, afterWork = nothing) => {
-  const report = (): void => void reportDryRun(c, timeUp(c, deadline, true), deadline.onRefusal)
-  const lift = deadline.ms < Infinity ? deadline.clock.after(deadline.ms, report) : nothing
-  try {
-    await rest({ lift })
-  } finally {
-    lift()
-    stateOf(c).afterWork(afterWork)
-  }
 }
 
 /**
@@ -85,7 +73,7 @@ export function deadline<E extends Env = Env>(
   const check = checker('deadline')
   check.known(options, ['name', 'clock', ...LAYER_OPTIONS])
   checkLayerOptions(check, options)
-  const { skip, dryRun } = options
+  const { skip } = options
   const own = createDeadline(check, check.duration('ms', ms, { endless: true }), options)
   const configure = configurer({ ms }, ['ms'], (check, changed) => {
     own.ms = check.duration('ms', changed.ms, { endless: true })
@@ -95,7 +83,7 @@ export function deadline<E extends Env = Env>(
     const state = stateOf(c)
     if (!state.reach(deadline) || (skip && (await skip(c))) || state.timedOut) return next()
     own.counters.admitted++
-    await (dryRun ? watchDeadline : withDeadline)(c, own, () => next())
+    await withDeadline(c, next, own, () => next())
   }
 
   return Object.assign(deadline, { gates: [own.gate], configure })

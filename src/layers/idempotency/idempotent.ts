@@ -97,7 +97,7 @@ export function idempotent<E extends Env = Env>(options: IdempotentOptions<E>): 
     if (found.state !== 'claimed') return answer(c, answerToRepeat(c, found))
     if (stateOf(c).innermost.isCancelled) {
       // A handler that starts with its signal aborted would only throw, and that would be the answer for good.
-      await claim.release()
+      await claim.end('released')
       return stateOf(c).isLate ? undefined : refuse(c, refusal(name, { reason: 'request_timeout' }))
     }
     counters.admitted++

@@ -28,13 +28,9 @@ export interface IdempotentOptions<E extends Env = Env> {
   rerunUnknown?: boolean | undefined
 }
 
-export type Settings = {
-  readonly [Name in Exclude<keyof IdempotentOptions, 'name' | 'key' | 'store'>]-?: NonNullable<
-    IdempotentOptions[Name]
-  >
-}
+export type Settings = ReturnType<typeof settingsOf>
 
-export function settingsOf<E extends Env>(check: Checker, options: IdempotentOptions<E>): Settings {
+export function settingsOf<E extends Env>(check: Checker, options: IdempotentOptions<E>) {
   if (typeof options?.key !== 'function')
     check.fail('key', options?.key, 'a function that says whose request it is, such as (c) => c.var.account')
   if (!options.store)

@@ -1,9 +1,9 @@
-// What is stored for one idempotency key, and every change to it, as pure functions. Each may be applied twice.
+// What is stored for one idempotency key, and what a request makes of it.
 //
 // A record is born in progress, under a short lease, and gets its outcome once. It outlives a lease that has lapsed: a
 // request whose process died may have taken effect, so its key must not look new.
 
-import type { Change } from '../../admission/stores/driver.js'
+import type { Write } from '../../admission/stores/driver.js'
 
 export const RECORD_KIND = 'spillway.idempotency'
 
@@ -39,17 +39,7 @@ export interface Run {
 export type Found =
   Outcome | { readonly state: 'claimed' } | { readonly state: 'mismatch' | 'in_progress' | 'lapsed' }
 
-function write({ owner, fingerprint, ttlMs }: Run, progress: Progress, fromMs: number) {
-  const value: KeyRecord = { version: 1, fingerprint, owner, ...progress }
-  return { value, expiresAtMs: fromMs + ttlMs }
-}
-
-function leased(run: Run, nowMs: number) {
-  const leaseEndsAtMs = nowMs + run.leaseMs
-  return write(run, { state: 'in_progress', leaseEndsAtMs }, leaseEndsAtMs)
-}
-
-function read(record: KeyRecord | undefined, run: Run, nowMs: number): Found {
+export function read(record: KeyRecord | undefined, run: Run, nowMs: number): Found {
   if (!record || record.owner === run.owner) return { state: 'claimed' }
   if (record.version !== 1) return { state: 'unknown' }
   if (record.fingerprint !== run.fingerprint) return { state: 'mismatch' }
@@ -57,32 +47,14 @@ function read(record: KeyRecord | undefined, run: Run, nowMs: number): Found {
   return { state: nowMs < record.leaseEndsAtMs ? 'in_progress' : 'lapsed' }
 }
 
-/** With `takesOver`, a key whose outcome is unknown is claimed as if it were new. */
-export function claimed(run: Run, takesOver: boolean): Change<KeyRecord, Found> {
-  return (record, nowMs) => {
-    const found = read(record, run, nowMs)
-    const isFree = found.state === 'claimed' || (takesOver && isUnknown(found))
-    return isFree ? { result: { state: 'claimed' }, ...leased(run, nowMs) } : { result: found }
-  }
-}
-
 export function isUnknown({ state }: Found): boolean {
   return state === 'lapsed' || state === 'unknown'
 }
 
-export function renewed(run: Run): Change<KeyRecord, null> {
-  return (record, nowMs) =>
-    record?.owner === run.owner && record.state === 'in_progress'
-      ? { result: null, ...leased(run, nowMs) }
-      : { result: null }
-}
-
-/** It also writes a record that the store has lost meanwhile. */
-export function completed(run: Run, outcome: Outcome): Change<KeyRecord, null> {
-  return (record, nowMs) =>
-    !record || record.owner === run.owner ? { result: null, ...write(run, outcome, nowMs) } : { result: null }
-}
-
-export function released(run: Run): Change<KeyRecord, null> {
-  return (record) => (record?.owner === run.owner ? { result: null, value: null } : { result: null })
+/** The run's record: with its outcome, or while it has none, under a new lease. */
+export function write(run: Run, outcome: Outcome | undefined, nowMs: number): Write<KeyRecord> {
+  const { owner, fingerprint, leaseMs, ttlMs } = run
+  const progress = outcome ?? { state: 'in_progress', leaseEndsAtMs: nowMs + leaseMs }
+  const value: KeyRecord = { version: 1, fingerprint, owner, ...progress }
+  return { value, expiresAtMs: nowMs + (outcome ? 0 : leaseMs) + ttlMs }
 }

@@ -36,9 +36,9 @@ export async function runOnce(c: Context, next: Next, claim: Claim, maxBytes: nu
   state.wantsLateAnswer = true
 
   async function conclude(): Promise<void> {
-    if (holder.hadNoEffect || state.isTurnedAway) return claim.release()
+    if (holder.hadNoEffect || state.isTurnedAway) return claim.end('released')
     const answer = handlersAnswer(c)
-    return claim.complete(answer ? await outcomeOf(answer, prepared, maxBytes) : { state: 'unknown' })
+    return claim.end(answer ? await outcomeOf(answer, prepared, maxBytes) : { state: 'unknown' })
   }
 
   try {

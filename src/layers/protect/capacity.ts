@@ -1,8 +1,8 @@
 // The inner part of `protect`: the load shedder and then the in-flight cap.
 
-import type { Context, Env } from 'hono'
+import type { Context, Env, Next } from 'hono'
 import type { Clock } from '../../admission/core/clock.js'
-import type { Configurable, Gate, MaybePromise, Refusal } from '../../admission/core/gate.js'
+import type { Gate, MaybePromise, Refusal, Ticket } from '../../admission/core/gate.js'
 import { andThen } from '../../admission/core/maybe-promise.js'
 import type { Checker } from '../../admission/core/options.js'
 import type { RefusalFields } from '../../admission/core/refusal.js'
@@ -12,12 +12,13 @@ import { loadShedder } from '../../admission/overload/overload.js'
 import type { Queues } from '../../admission/overload/resources/declared-queue.js'
 import { slotsWithCounters } from '../../admission/slots/slots.js'
 import { acquire } from '../../engine/acquire.js'
-import { admission } from '../admit/admission.js'
-import { RequestTicket, type TicketOptions, ticketMaker } from '../admit/ticket.js'
-import type { FromRequest, GateLayer, LayerOptions } from '../layer.js'
+import { checkTerms, priced } from '../../engine/terms.js'
+import { RequestCall } from '../admit/admission.js'
+import { settingsOf } from '../admit/settings.js'
+import { RequestTicket, type TicketOptions } from '../admit/ticket.js'
+import type { FromRequest, LayerOptions } from '../layer.js'
 import { type RequestAcquisition, stateOf } from '../request-state.js'
 import { routeName } from '../route-name.js'
-import { isNewConnection } from '../runtime/connections.js'
 
 /** The options of `protect` that are read here. */
 export interface CapacityOptions<E extends Env = Env> {
@@ -36,35 +37,26 @@ export interface CapacityOptions<E extends Env = Env> {
   clock?: Clock | undefined
 }
 
-export const CAPACITY_OPTIONS = [
-  'maxInFlight',
-  'priority',
-  'key',
-  'queues',
-  'route',
-  'shed',
-  'clock',
-] as const
+export const CAPACITY_OPTIONS = ['maxInFlight', 'priority', 'key', 'queues', 'route', 'shed', 'clock']
 
 /** A route's name is kept in memory and shown to operators, and may have come from a caller. */
 const LONGEST_ROUTE = 200
 
-export interface Capacity<E extends Env> extends Configurable<{ maxInFlight: number }> {
-  layer: GateLayer<E>
+export interface Capacity<E extends Env> {
+  readonly cap: Gate
+  readonly shedder: Gate
+  /** The cap, and how much of it is kept for critical requests, so that stalled ones cannot lock them out. */
+  readonly bounds: { max: number; reserved: number }
+  setMax(max: number): void
+  admit(c: Context<E>, next: Next): Promise<void>
   /** A refusal in the cap's name, counted. */
   refuse(c: Context<E>, fields: RefusalFields): Refusal
-  maxInFlight(): number
-  /** How many overdue handlers leave no room for ordinary requests. */
-  unreserved(): number
-  /** To be told of every request, exempt or not. */
-  onArrival(c: Context<E>): void
-  /** The refusal that the layer is sure to give, if that can be known without running the app's callbacks. */
+  /** The refusal that `admit` is sure to give, if that can be known without running the app's callbacks. */
   fastReject(c: Context<E>): Refusal | undefined
 }
 
-/** With `priority`, a tenth of the cap is kept for critical requests, so that stalled ones cannot lock them out. */
-function capOf(max: number, hasPriorities: boolean): { max: number; reserved: number } {
-  return { max, reserved: hasPriorities && max > 1 && max < Infinity ? Math.ceil(max / 10) : 0 }
+function acquisition(gate: Gate, ticket: Ticket | undefined): RequestAcquisition {
+  return { source: gate, gate, ticket, entry: undefined, isDone: false }
 }
 
 export function capacity<E extends Env>(
@@ -76,13 +68,16 @@ export function capacity<E extends Env>(
   const key = check.callback('key', options.key)
   const route = check.callback('route', options.route)
   const shed = check.callback('shed', options.shed)
-  const hasPriorities = typeof priority === 'function'
-  const shedder = loadShedder(check, { name: `${name}-overload`, queues, clock })
-  let maxInFlight = check.count('maxInFlight', options.maxInFlight ?? 4096)
-  const bounds = capOf(maxInFlight, hasPriorities)
-  const { gate: cap, counters } = slotsWithCounters({ name, ...bounds, clock })
-  const makeTicket = ticketMaker<E>(check, { priority }, dryRun)
+  checkTerms(check, { priority })
   const isPlain = [priority, key, route, shed].every((option) => option === undefined)
+
+  function boundsOf(max: number): Capacity<E>['bounds'] {
+    const reserves = typeof priority === 'function' && max > 1 && max < Infinity
+    return { max, reserved: reserves ? Math.ceil(max / 10) : 0 }
+  }
+  const bounds = boundsOf(check.count('maxInFlight', options.maxInFlight ?? 4096))
+  const shedder = loadShedder(check, { name: `${name}-overload`, queues, clock })
+  const { gate: cap, counters } = slotsWithCounters({ name, ...bounds, clock })
 
   function nameRoute(c: Context<E>, found: unknown): void {
     if (found === undefined || found === null || found === '') return
@@ -90,25 +85,19 @@ export function capacity<E extends Env>(
     stateOf(c).route = (found as string).slice(0, LONGEST_ROUTE)
   }
 
-  function ticketFor(c: Context<E>): MaybePromise<RequestTicket> {
-    const named = andThen(route?.(c), (found) => nameRoute(c, found))
-    // With no key option, there is always a ticket.
-    const made = andThen(named, () => makeTicket(c, shedder) as MaybePromise<RequestTicket>)
-    return andThen(made, (ticket) => andThen(key?.(c), (whose) => Object.assign(ticket, { key: whose })))
-  }
-
   /** The cap comes second, so that those who wait for the shedder do not fill it. */
-  function enterBoth(ticket: RequestTicket, mayShed: boolean): MaybePromise<RequestAcquisition[]> {
-    const held = [acquisition(shedder, mayShed ? ticket : undefined), acquisition(cap, ticket)]
-    const entering = acquire(held)
-    return entering ? entering.then(() => held) : held
+  function enterBoth(held: RequestAcquisition[], ticket: Ticket, mayShed: boolean): MaybePromise<void> {
+    held.push(acquisition(shedder, mayShed ? ticket : undefined), acquisition(cap, ticket))
+    return acquire(held)
   }
 
-  function enter(c: Context<E>): MaybePromise<RequestAcquisition[]> {
-    if (isPlain) return enterBoth(new RequestTicket(c, dryRun, routeName(c)), true)
-    return andThen(ticketFor(c), (ticket) =>
-      andThen(shed?.(c), (answer) => enterBoth(ticket, answer !== false)),
-    )
+  function enter(c: Context<E>, held: RequestAcquisition[]): MaybePromise<void> {
+    const ticket = new RequestTicket(c, dryRun)
+    if (isPlain) return enterBoth(held, ticket, true)
+    const named = andThen(route?.(c), (found) => nameRoute(c, found))
+    const ranked = andThen(named, () => priced(check, shedder, { priority }, c, ticket))
+    const keyed = andThen(ranked, () => andThen(key?.(c), (whose) => Object.assign(ticket, { key: whose })))
+    return andThen(keyed, () => andThen(shed?.(c), (answer) => enterBoth(held, ticket, answer !== false)))
   }
 
   function refuse(c: Context<E>, fields: RefusalFields): Refusal {
@@ -117,34 +106,23 @@ export function capacity<E extends Env>(
     return refusal
   }
 
-  function fastReject(c: Context<E>): Refusal | undefined {
-    if (!isPlain || dryRun) return undefined
-    const refusal = shedder.fastReject?.(routeName(c))
-    if (refusal) tracer?.refusal(refusal, false)
-    // On Workers the holders may have died, which only entering finds out.
-    const isFull = !refusal && counters.active >= maxInFlight && maxInFlight > 0 && !ON_WORKERS
-    return isFull ? refuse(c, { reason: 'server_busy' }) : refusal
-  }
-
   const gates = [cap, shedder]
+  const acquirer = { gates, sources: gates, acquire: enter }
+  const settings = settingsOf(check, { dryRun, onRefusal, until: 'handler' }, acquirer)
   return {
-    layer: admission<E>(
-      check,
-      { dryRun, onRefusal, until: 'handler' },
-      { gates, sources: gates, acquire: enter },
-    ),
+    cap,
+    shedder,
+    bounds,
+    setMax: (max) => cap.configure(Object.assign(bounds, boundsOf(max))),
+    admit: (c, next) => new RequestCall(c, next, stateOf(c), settings).run(),
     refuse,
-    maxInFlight: () => maxInFlight,
-    unreserved: () => maxInFlight - capOf(maxInFlight, hasPriorities).reserved,
-    configure(changes) {
-      maxInFlight = changes.maxInFlight ?? maxInFlight
-      cap.configure(capOf(maxInFlight, hasPriorities))
+    fastReject(c) {
+      if (!isPlain || dryRun) return undefined
+      const refusal = shedder.fastReject?.(routeName(c))
+      if (refusal) tracer?.refusal(refusal, false)
+      // On Workers the holders may have died, which only entering finds out.
+      const isFull = !refusal && counters.active >= bounds.max && bounds.max > 0 && !ON_WORKERS
+      return isFull ? refuse(c, { reason: 'server_busy' }) : refusal
     },
-    onArrival: (c) => shedder.onArrival?.(isNewConnection(c)),
-    fastReject,
   }
-}
-
-function acquisition(gate: Gate, ticket: RequestTicket | undefined): RequestAcquisition {
-  return { source: gate, gate, ticket, entry: undefined, isDone: false }
 }

@@ -58,11 +58,12 @@ function withoutBasePath(c: Context): string {
   return `/${segments.slice(depth).join('/')}`
 }
 
-function ruleOf(pattern: string): (path: string, c: Context) => boolean {
-  if (!pattern.endsWith('*')) return (path) => path === pattern
+function matches(pattern: string, path: string, c: Context): boolean {
+  if (!pattern.endsWith('*')) return path === pattern
   const folder = pattern.slice(0, pattern.indexOf('*'))
-  if (isForFiles(pattern)) return (path, c) => path.startsWith(folder) && isStaticFile(c, folder)
-  return (path) => `${path}/`.startsWith(folder)
+  return isForFiles(pattern)
+    ? path.startsWith(folder) && isStaticFile(c, folder)
+    : `${path}/`.startsWith(folder)
 }
 
 function checkPatterns(check: Checker, patterns: readonly string[]): readonly string[] {
@@ -80,16 +81,16 @@ function checkPatterns(check: Checker, patterns: readonly string[]): readonly st
   return patterns
 }
 
-function pathMatcher(patterns: readonly string[]): (c: Context) => boolean {
-  const rules = patterns.map(ruleOf)
-  const stems = patterns.map((pattern) => pattern.replace(/\/\*.*/, ''))
+function pathMatcher(patterns: readonly string[]): (c: Context) => 'path' | 'file' | undefined {
+  const stems = patterns.map((pattern) => pattern.replace(/\/\*.*/, '').replace(/\W/g, '\\$&'))
+  const anyStem = new RegExp(stems.join('|'))
   return (c) => {
     const { method, path } = c.req
     // Most requests end here, and are spared working out the base path.
-    if ((method !== 'GET' && method !== 'HEAD') || !stems.some((stem) => path.includes(stem))) return false
-    if (PARENT_SEGMENT.test(path)) return false
-    const isListed = (spelling: string): boolean => rules.some((matches) => matches(spelling, c))
-    return isListed(path) || isListed(withoutBasePath(c))
+    if ((method !== 'GET' && method !== 'HEAD') || !anyStem.test(path) || PARENT_SEGMENT.test(path)) return
+    const spellings = [path, withoutBasePath(c)]
+    const found = patterns.filter((pattern) => spellings.some((each) => matches(pattern, each, c)))
+    if (found.length > 0) return found.every(isForFiles) ? 'file' : 'path'
   }
 }
 
@@ -116,15 +117,13 @@ export function exemptions<E extends Env>(
 ): (c: Context<E>) => Exemption | undefined {
   if (exempt?.constructor.name === 'AsyncFunction')
     check.fail('exempt', exempt, 'synchronous; skip may be async')
-  const patterns = typeof exempt === 'function' ? [] : checkPatterns(check, exempt)
-  const isListed: (c: Context<E>) => boolean =
-    typeof exempt === 'function' ? exempt : pathMatcher(patterns.filter((each) => !isForFiles(each)))
-  const isFile = pathMatcher(patterns.filter(isForFiles))
+  // Only `true` exempts: a promise would otherwise exempt everything.
+  const kindOf: (c: Context<E>) => unknown =
+    typeof exempt === 'function' ? (c) => exempt(c) === true : pathMatcher(checkPatterns(check, exempt))
   const allowFile = fileAllowance(clock)
   return (c) => {
-    // Only `true` exempts: a promise would otherwise exempt everything.
-    const isFree = isListed(c) === true
-    if (!(isFree || isFile(c)) || /websocket/i.test(c.req.header('upgrade') ?? '')) return undefined
-    return isFree ? FREE : allowFile(c)
+    const kind = kindOf(c)
+    if (!kind || /websocket/i.test(c.req.header('upgrade') ?? '')) return undefined
+    return kind === 'file' ? allowFile(c) : FREE
   }
 }

@@ -3,17 +3,17 @@
 // Its capacity gates never depend on a store.
 
 import type { Context, Env, Next } from 'hono'
-import { nothing } from '../../admission/core/abort.js'
-import type { Configurable, MaybePromise, Refusal } from '../../admission/core/gate.js'
+import type { Configurable } from '../../admission/core/gate.js'
 import { isPromise } from '../../admission/core/maybe-promise.js'
 import { checker, configurer, defined } from '../../admission/core/options.js'
 import { enterBypass } from '../bypass.js'
-import { withDeadline } from '../deadline/countdown.js'
-import { createDeadline, watchDeadline } from '../deadline/deadline.js'
+import { type Countdown, withDeadline } from '../deadline/countdown.js'
+import { createDeadline } from '../deadline/deadline.js'
 import { checkLayerOptions, type GateLayer, LAYER_OPTIONS, type LayerOptions } from '../layer.js'
 import { type RateLimitOptions, rateLimit } from '../rate-limit.js'
 import { refuse } from '../refusal-response.js'
 import { stateOf } from '../request-state.js'
+import { isNewConnection } from '../runtime/connections.js'
 import { routesOf } from '../runtime/matched-routes.js'
 import { closeAfterResponse } from '../runtime/node.js'
 import { CAPACITY_OPTIONS, type CapacityOptions, capacity } from './capacity.js'
@@ -58,7 +58,7 @@ export function protect<E extends Env = Env>(
   const { skip, dryRun, onRefusal, clock, deadlineMs = 30_000 } = options
   const name = check.name(options.name ?? 'requests')
   check.duration('deadlineMs', deadlineMs, { endless: true })
-  const deadline = createDeadline(check, deadlineMs, { name: `${name}-deadline`, onRefusal, clock })
+  const deadline = createDeadline(check, deadlineMs, { name: `${name}-deadline`, dryRun, onRefusal, clock })
   deadline.isDefault = options.deadlineMs === undefined
   const lifecycle = new Lifecycle(deadline.clock)
   const enterExemption = exemptions(check, deadline.clock, options.exempt)
@@ -76,7 +76,6 @@ export function protect<E extends Env = Env>(
     })
   const server = capacity<E>(check, name, options)
   const hasNoCallbacks = !skip && typeof options.exempt !== 'function'
-  const underDeadline = dryRun ? watchDeadline : withDeadline
 
   async function refuseDraining(c: Context<E>): Promise<void> {
     const fields = {
@@ -88,79 +87,67 @@ export function protect<E extends Env = Env>(
     closeAfterResponse(c)
   }
 
-  function guarded(c: Context<E>, next: Next): Promise<void> {
+  function admit(c: Context<E>, next: Next): Promise<void> {
     deadline.counters.admitted++
-    return server.layer(c, next) as Promise<void>
+    return server.admit(c, next)
   }
 
-  function admit(c: Context<E>, next: Next): MaybePromise<unknown> {
+  function proceed(c: Context<E>, next: Next): Promise<unknown> {
+    if (lifecycle.phase === 'draining') return refuseDraining(c)
+    stateOf(c).whenCertain(lifecycle.handlers.enter())
+    return pace ? paced(pace, c, next) : admit(c, next)
+  }
+
+  async function paced(pace: GateLayer<E>, c: Context<E>, next: Next): Promise<void> {
+    await pace(c, () => admit(c, next))
+  }
+
+  async function unlessSkipped(skipping: unknown, c: Context<E>, next: Next, countdown: Countdown) {
+    const isSkipped = await skipping
+    const state = stateOf(c)
+    state.isTurnedAway ||= state.timedOut
+    if (state.timedOut) return undefined
+    if (!isSkipped) return proceed(c, next)
+    countdown.lift()
+    return next()
+  }
+
+  function protect(c: Context<E>, next: Next): Promise<void> {
     const state = stateOf(c)
     if (!state.reach(protect)) return next()
-    server.onArrival(c)
+    server.shedder.onArrival?.(isNewConnection(c))
     lifecycle.onArrival(c)
     const bypass = enterBypass(c) ?? enterExemption(c)
     if (bypass) return next().finally(bypass.release)
     const skipping = skip?.(c)
-    if (skipping && !isPromise(skipping)) return next()
+    if (isPromise(skipping))
+      return withDeadline(c, next, deadline, (...rest) => unlessSkipped(skipping, ...rest))
+    if (skipping) return next()
     // Under overload most requests end here, so they are spared the timer.
-    const rejected = skipping || pace || lifecycle.phase === 'draining' ? undefined : server.fastReject(c)
-    if (!rejected || onRefusal) return enter(c, next, skipping, rejected)
+    const rejected = !pace && !onRefusal && lifecycle.phase !== 'draining' && server.fastReject(c)
+    if (!rejected) return withDeadline(c, next, deadline, proceed)
     state.isUntouched = hasNoCallbacks && routesOf(c)[0]?.handler === protect
-    return refuse(c, rejected)
-  }
-
-  function enter(
-    c: Context<E>,
-    next: Next,
-    skipping: unknown,
-    rejected: Refusal | undefined,
-  ): Promise<unknown> {
-    let leave = nothing
-    const proceed = (): MaybePromise<unknown> => {
-      if (rejected) return refuse(c, rejected, { onRefusal })
-      if (lifecycle.phase === 'draining') return refuseDraining(c)
-      leave = lifecycle.handlers.enter()
-      return pace ? pace(c, () => guarded(c, next)) : guarded(c, next)
-    }
-    if (!skipping) return underDeadline(c, deadline, proceed, () => leave())
-    const skipOrProceed = async (timer: { lift(): void }): Promise<unknown> => {
-      const isSkipped = await skipping
-      const state = stateOf(c)
-      state.isTurnedAway ||= state.timedOut
-      if (state.timedOut) return undefined
-      if (!isSkipped) return proceed()
-      timer.lift()
-      return next()
-    }
-    return underDeadline(c, deadline, skipOrProceed, () => leave())
-  }
-
-  // What an async function would do, without the promises that it costs.
-  function protect(c: Context<E>, next: Next): Promise<void> {
-    try {
-      return Promise.resolve(admit(c, next) as MaybePromise<void>)
-    } catch (error) {
-      return Promise.reject(error)
-    }
+    return Promise.resolve(refuse(c, rejected))
   }
 
   const configure = configurer<ProtectNumbers>(
-    { deadlineMs, maxInFlight: server.maxInFlight() },
+    { deadlineMs, maxInFlight: server.bounds.max },
     ['deadlineMs', 'maxInFlight'],
     (check, numbers) => {
       const ms = check.duration('deadlineMs', numbers.deadlineMs, { endless: true })
-      server.configure({ maxInFlight: check.count('maxInFlight', numbers.maxInFlight) })
+      server.setMax(check.count('maxInFlight', numbers.maxInFlight))
       deadline.ms = ms
     },
   )
 
   lifecycles.set(protect, lifecycle)
   return Object.assign(protect, {
-    gates: [...server.layer.gates, deadline.gate, ...(pace?.gates ?? [])],
+    gates: [server.cap, server.shedder, deadline.gate, ...(pace?.gates ?? [])],
     drain: () => lifecycle.drain(),
     health(): Health {
       if (lifecycle.phase !== 'serving') return 'draining'
-      return deadline.overdue.size >= Math.max(1, server.unreserved()) ? 'stuck' : 'ready'
+      const { max, reserved } = server.bounds
+      return deadline.overdue.size >= Math.max(1, max - reserved) ? 'stuck' : 'ready'
     },
     configure(changes: Parameters<Configurable<ProtectNumbers>['configure']>[0]): void {
       configure(changes)

@@ -3,8 +3,8 @@
 import type { Context } from 'hono'
 import { nothing, onAbort } from '../../admission/core/abort.js'
 import type { Clock } from '../../admission/core/clock.js'
-import type { Ending, Outcome } from '../../admission/core/gate.js'
-import { watchBody } from '../../engine/watch-body.js'
+import type { Outcome } from '../../admission/core/gate.js'
+import { type BodyWatch, watchBody } from '../../engine/watch-body.js'
 import { stateOf } from '../request-state.js'
 import { replaceResponse } from '../response.js'
 import { type NodeBindings, nodeBindings, transportOf, upgradingSocket, whenClosed } from './node.js'
@@ -16,13 +16,19 @@ import { outliveCancellation } from './workers.js'
  */
 export type Outliving = (c: Context, over: Over) => void
 
-/** `wasDropped` says that the client has left a stream, whose source may not have noticed yet. */
-type Over = (kind: Ending['kind'], wasDropped?: boolean) => Promise<void> | undefined
+type Over = (how: BodyEnd) => unknown
+
+/**
+ * - `dropped`: the client has left a stream, whose source may not have noticed yet.
+ * - `suspect`: the stream ended cleanly, but as Hono's streaming helpers end one when they swallow a throw.
+ * - `unsent`: the stream was cancelled before any of it was made, as for a HEAD.
+ */
+export type BodyEnd = 'complete' | 'dropped' | 'broken' | 'suspect' | 'unsent'
 
 export interface BodyTerms {
   clock: Clock
   stallMs: number
-  isStreaming: boolean
+  isStream: boolean
   /** The body has not ended until the client has been sent its last byte. */
   toLastByte: boolean
 }
@@ -78,47 +84,69 @@ function cutIfStalled(c: Context, node: NodeBindings, { stallMs, clock }: BodyTe
   return () => cancel()
 }
 
-/** A client that leaves halfway through has been served: only a source that breaks is a failure. */
+/** An answer that promised content and has none, or events of which the last is an error. */
+function isSuspect({ status, headers }: Response, last: Uint8Array | undefined): boolean {
+  if (!last) return status === 200 && !headers.has('content-length')
+  if (!headers.get('content-type')?.startsWith('text/event-stream')) return false
+  return last instanceof Uint8Array && /^event: error\r?\n/.test(new TextDecoder().decode(last))
+}
+
 export function whenBodyEnds(c: Context, over: Over, terms: BodyTerms): void {
-  const { clock, stallMs, isStreaming, toLastByte } = terms
+  const { clock, stallMs, isStream, toLastByte } = terms
+  const { res } = c
+  const state = stateOf(c)
   // Hono discards the body of a HEAD response, and not every version cancels it.
   if (c.req.method === 'HEAD' || upgradingSocket(c)) {
-    if (isStreaming) {
-      c.res.body?.cancel().catch(nothing)
-      replaceBody(c, null)
-      stateOf(c).isDropped = true
-    }
-    return void over(isStreaming ? 'left' : 'served')
+    if (!isStream) return void over('complete')
+    res.body?.cancel().catch(nothing)
+    replaceBody(c, null)
+    state.isDropped = true
+    return void over('unsent')
+  }
+
+  /** How the body would have ended, if its client left now. */
+  let how: BodyEnd = isStream ? 'dropped' : 'complete'
+  function note(outcome: Outcome, last: Uint8Array | undefined): BodyEnd {
+    if (outcome === 'failed') how = 'broken'
+    if (outcome === 'ok' && isStream) how = isSuspect(res, last) ? 'suspect' : 'complete'
+    return how
   }
 
   const node = nodeBindings(c)
   if (node?.outgoing) {
-    let isUnfinished = isStreaming
-    const ended = (outcome: Outcome): unknown => {
-      isUnfinished = outcome === 'ignored'
-      return outcome === 'failed' ? over('failed') : toLastByte || over('served', isUnfinished)
-    }
-    const body = isStreaming ? c.res.body : null
-    if (body) replaceBody(c, watchBody(body, { clock, stallMs: Infinity, ended }))
+    const ended: BodyWatch['ended'] = (outcome, _, last) =>
+      (note(outcome, last) === 'broken' || !toLastByte) && over(how)
+    if (isStream && res.body) replaceBody(c, watchBody(res.body, { clock, stallMs: Infinity, ended }))
     const stopWatching = cutIfStalled(c, node, terms)
     // On Node 20 a pipelined response never closes if its connection dies first; only the socket does.
     return whenClosed([node.outgoing, transportOf(node)], () => {
       stopWatching()
-      over('served', isUnfinished)
+      over(how)
     })
   }
 
-  const { body } = c.res
-  const { signal } = c.req.raw
-  if (!body || body.locked || signal.aborted) return void over('served', isStreaming && signal.aborted)
-  const ending = new Promise<void>((resolve) => {
-    const ended = (outcome?: Outcome): unknown => {
-      const writing = outcome === 'failed' ? over('failed') : over('served', isStreaming && outcome !== 'ok')
+  const { body } = res
+  // It also aborts if a deadline answers in this body's place.
+  const { signal } = state
+  if (!body || body.locked || signal.aborted) return void over(how)
+  const ending = new Promise((resolve) => {
+    function ended(how: BodyEnd): unknown {
+      const writing = over(how)
       resolve(writing)
       return writing
     }
-    onAbort(signal, ended)
-    replaceBody(c, watchBody(body, { clock, stallMs, ended }))
+    onAbort(signal, () => ended(how))
+    const watched = watchBody(body, {
+      clock,
+      stallMs,
+      ended: (outcome, _, last) => ended(note(outcome, last)),
+    })
+    replaceBody(c, watched)
+    void state.whenCertain(() => {
+      // Middleware on the way out may have answered in its place, and then nobody will read it.
+      const isReplaced = !state.seal && c.res.status !== res.status && c.res.body !== watched
+      if (isReplaced && !watched.locked) watched.cancel().catch(nothing)
+    })
   })
   outliveCancellation(c, ending)
 }

@@ -7,7 +7,7 @@ import { whenUpgradeEnds } from './upgrades.js'
 import { ON_WORKERS } from './workers.js'
 
 export const socketEnding: Outliving = (c, over) => {
-  const ended = (): void => void over('served')
+  const ended = (): void => void over('complete')
   // A failed handshake fires neither onOpen nor onClose, but the raw socket always closes.
   const socket = upgradingSocket(c)
   if (socket) whenClosed([socket], ended)

@@ -3,6 +3,7 @@
 import { nothing } from '../../admission/core/abort.js'
 import { sleep, systemClock } from '../../admission/core/clock.js'
 import type { MaybePromise } from '../../admission/core/gate.js'
+import { readerOfCopy } from '../../service/peek-body.js'
 import { partsOf } from './light-response.js'
 import { ON_WORKERS } from './workers.js'
 
@@ -11,8 +12,6 @@ const PIECE_BYTES = 4096
 const MOST_BYTES = 1 << 20
 const MICROTASKS_PER_READ = 16
 
-/** Some versions of Node cancel a body when its copy is collected, so the copy lives as long as the body. */
-const copies = new WeakMap<object, Response>()
 const examined = new WeakMap<Response, MaybePromise<boolean>>()
 
 export function isStreaming(response: Response): MaybePromise<boolean> {
@@ -26,9 +25,8 @@ export function isStreaming(response: Response): MaybePromise<boolean> {
 function examine(response: Response): MaybePromise<boolean> {
   if (response.status === 101 || response.body?.locked !== false || response.bodyUsed) return false
   if (response.headers.has('transfer-encoding')) return true
-  const copy = response.clone()
-  copies.set(response.body, copy)
-  return keepsReaderWaiting((copy.body as ReadableStream<Uint8Array>).getReader())
+  const reader = readerOfCopy(response)
+  return reader !== undefined && keepsReaderWaiting(reader)
 }
 
 async function keepsReaderWaiting(reader: ReadableStreamDefaultReader<Uint8Array>): Promise<boolean> {

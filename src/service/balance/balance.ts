@@ -3,29 +3,19 @@
 // to come back later or has no credit. Any other result is the caller's: repeating a call is `retry`'s job.
 
 import { type Clock, clockOf } from '../../admission/core/clock.js'
-import type { Outcome } from '../../admission/core/gate.js'
-import { checker } from '../../admission/core/options.js'
 import { refusal } from '../../admission/core/refusal.js'
 import { isGate } from '../../admission/core/ticket.js'
+import { FETCH_CALL } from '../fetch-with.js'
 import { hasBody, isResponse, isSafeToRepeat, isTransient } from '../http.js'
+import { recent } from '../recent.js'
 import { RefusedError, refusalOf } from '../refused-error.js'
-import { rejectionOf, shouldRetry } from '../rejection.js'
+import { isFinal, rejectionOf } from '../rejection.js'
 import { copier } from '../replay.js'
-import {
-  attempt,
-  checkFailureOptions,
-  drop,
-  FAILURE_OPTIONS,
-  type FailureOptions,
-  judge,
-  type Result,
-  unwrap,
-  wasRefused,
-} from '../result.js'
+import type { FailureOptions, Result } from '../result.js'
+import { attempt, checkOptions, drop, judge, responseIn, unwrap } from '../result.js'
 import { retryAfterMs } from '../retry-after.js'
 import { retryBudget } from '../retry-budget.js'
 import type { Service } from '../service.js'
-import { FailedCalls } from './failed-calls.js'
 import { Load, type Moment } from './load.js'
 
 export interface BalanceOptions<O = unknown> extends FailureOptions<O> {
@@ -41,11 +31,6 @@ function isServiceFault(output: unknown): boolean {
   return isTransient(output) || (isResponse(output) && output.status >= 401 && output.status <= 403)
 }
 
-function refusedForMs(error: unknown): number {
-  const { never, retryAfterMs = 0 } = refusalOf(error) ?? {}
-  return never ? Infinity : retryAfterMs
-}
-
 /**
  * One service that sends each call to the better of two, by load, recent latency and recent failures. A list
  * given as a function is read at each call, and must return the same function for the same service.
@@ -58,14 +43,15 @@ export function balance<I, O>(
   options: BalanceOptions<O> = {},
 ): Service<I, O> {
   type Member = Service<I, O>
-  const check = checker('balance')
-  check.known(options, [...FAILURE_OPTIONS, 'random', 'clock'])
-  checkFailureOptions(check, options)
+  const check = checkOptions('balance', options, ['random', 'clock'])
   const random = check.callback('random', options.random ?? Math.random)
   const clock = clockOf(check, options.clock)
   const rules = { ...options, failed: options.failed ?? isServiceFault }
   const loads = new WeakMap<Member, Load>()
-  const failedCalls = new FailedCalls<Member>()
+  const failures = {
+    ofObjects: new WeakMap<object, Set<Member>>(),
+    ofOthers: new Map<unknown, Set<Member>>(),
+  }
   const budget = retryBudget({ clock })
   let calls = 0
   const now = (): Moment => ({ ms: clock.now(), calls })
@@ -81,7 +67,7 @@ export function balance<I, O>(
   }
 
   function loadOf(service: Member): Load {
-    const load = loads.get(service) ?? new Load(now())
+    const load = loads.get(service) ?? new Load(now)
     loads.set(service, load)
     return load
   }
@@ -90,67 +76,63 @@ export function balance<I, O>(
     const index = Math.floor(random() * among.length)
     const first = among[index] as Member
     const second = among[(index + 1 + Math.floor(random() * (among.length - 1))) % among.length] as Member
-    return loadOf(first).isAbove(loadOf(second), now()) ? second : first
+    return loadOf(first).isAbove(loadOf(second)) ? second : first
   }
 
-  async function call(service: Member, input: I, signal?: AbortSignal): Promise<[Result<O>, Outcome]> {
-    const load = loadOf(service)
-    const started = now()
-    load.start(started)
-    const result = await attempt(service, input, signal)
-    let outcome: Outcome = 'ignored'
-    try {
-      outcome = judge(result, signal, rules)
-      return [result, outcome]
-    } finally {
-      load.end(outcome, clock.now() - started.ms, now())
-    }
+  /** The services that have failed this call, so that its retry can go to another. */
+  function failedBy(input: I, signal: AbortSignal | undefined): Set<Member> {
+    // Outside `fetchWith` many calls may share a signal, so a call is known by its input.
+    const call = (FETCH_CALL.find(signal) ?? input) as object
+    if (Object(call) !== call) return recent(failures.ofOthers, call, () => new Set())
+    const failed = failures.ofObjects.get(call) ?? new Set()
+    failures.ofObjects.set(call, failed)
+    return failed
   }
 
-  /** How long the provider that gave this output is of no use, if it says so and another may take the call. */
-  async function unavailableForMs(input: I, output: O): Promise<number | undefined> {
-    if (!isResponse(output) || !isSafeToRepeat(input, output)) return undefined
-    const rejection = await rejectionOf(output, clock)
-    if (rejection === 'no_credit') return Infinity
-    if (rejection === 'too_large' || shouldRetry(output) === false) return undefined
-    return retryAfterMs(output.headers, clock.wall()) || undefined
+  /** How long the service that gave this result is of no use, if it says so and another may take the call. */
+  async function unavailableForMs(input: I, result: Result<O>, hasFailed: boolean) {
+    const refused = result.threw && refusalOf(result.error)
+    if (refused) return refused.never ? Infinity : (refused.retryAfterMs ?? 0)
+    const response = responseIn(result)
+    if (!response || !hasFailed || !isSafeToRepeat(input, response)) return undefined
+    if ((await rejectionOf(response, clock)) === 'no_credit') return Infinity
+    if (await isFinal(response, clock)) return undefined
+    return retryAfterMs(response.headers, clock.wall()) || undefined
   }
 
   return async function balanced(input, signal) {
     calls++
     budget.deposit()
-    const copy = hasBody(input) ? await copier(input, signal) : undefined
-    const [failedBefore, setFailedBy] = failedCalls.of(input, signal)
-    let failedBy = failedBefore
-    /** What to give if no service takes the call: an answer before a refusal, and then the shortest wait. */
-    let best: { result: Result<O>; waitMs: number } | undefined
+    const copy = hasBody(input) ? await copier(input, signal) : () => input
+    const failed = failedBy(input, signal)
+    /** What the services that passed the call on gave. */
+    const passed: { result: Result<O>; waitMs: number }[] = []
     try {
       for (let left = list(); left.length > 0; ) {
         signal?.throwIfAborted()
-        const untried = left.filter((service) => !failedBy.includes(service))
-        const service = choose(untried.length > 0 ? untried : left)
+        if (left.every((service) => failed.has(service))) failed.clear()
+        const service = choose(left.filter((each) => !failed.has(each)))
         left = left.filter((each) => each !== service)
-        const [result, outcome] = await call(service, copy?.() ?? input, signal)
-        if (outcome === 'failed') failedBy = untried.length > 0 ? [...failedBy, service] : [service]
-        setFailedBy(outcome === 'ok' ? [] : failedBy)
+        const [result, outcome] = await loadOf(service).measure(async () => {
+          const result = await attempt(service, copy?.() ?? input, signal)
+          return [result, judge(result, signal, rules)]
+        })
+        if (outcome === 'failed') failed.add(service)
+        if (outcome === 'ok') failed.clear()
 
-        let waitMs = result.threw && wasRefused(result) ? refusedForMs(result.error) : undefined
-        if (!result.threw && outcome === 'failed') waitMs = await unavailableForMs(input, result.output)
+        const waitMs = await unavailableForMs(input, result, outcome === 'failed')
         const isSpent = !copy && hasBody(input) && (!result.threw || input.bodyUsed || input.body.locked)
-        if (waitMs === undefined || isSpent) {
-          drop(best?.result)
-          return unwrap(result)
-        }
-        const isBetter = !best || (best.result.threw === result.threw ? waitMs < best.waitMs : !result.threw)
-        drop(isBetter ? best?.result : result)
-        if (isBetter) best = { result, waitMs }
+        if (waitMs === undefined || isSpent) return unwrap(result)
+        passed.push({ result, waitMs })
         if (!result.threw && left.length > 0 && !budget.withdraw()) break
       }
-    } catch (error) {
-      drop(best?.result)
-      throw error
+      // An answer before a refusal, and then the shortest wait.
+      passed.sort((a, b) => Number(a.result.threw) - Number(b.result.threw) || a.waitMs - b.waitMs)
+      const best = passed.shift()
+      if (best) return unwrap(best.result)
+      throw new RefusedError(refusal('balance', { reason: 'server_busy', cause: 'no_services' }))
+    } finally {
+      for (const { result } of passed) drop(result)
     }
-    if (best) return unwrap(best.result)
-    throw new RefusedError(refusal('balance', { reason: 'server_busy', cause: 'no_services' }))
   }
 }

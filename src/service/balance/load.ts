@@ -27,32 +27,32 @@ export class Load {
   #failures = 0
   #fadedAt: Moment
 
-  constructor(now: Moment) {
-    this.#fadedAt = now
+  constructor(private readonly now: () => Moment) {
+    this.#fadedAt = now()
   }
 
   /** A service that has not answered yet is taken to be as quick as its rival. */
-  isAbove(rival: Load, now: Moment): boolean {
-    this.#fade(now)
-    rival.#fade(now)
+  isAbove(rival: Load): boolean {
+    this.#fade()
+    rival.#fade()
     const latencyRatio = this.#latencyMs && rival.#latencyMs ? this.#latencyMs / rival.#latencyMs : 1
     return latencyRatio * this.#weight() > rival.#weight()
   }
 
-  start(now: Moment): void {
-    this.#fade(now)
+  /** Counts a call while it is in flight, and then how it went. */
+  async measure<T>(call: () => Promise<[T, Outcome]>): Promise<[T, Outcome]> {
+    const startedMs = this.#fade().ms
     this.#inFlight++
-  }
-
-  end(outcome: Outcome, elapsedMs: number, now: Moment): void {
-    this.#fade(now)
-    this.#inFlight--
+    const [result, outcome] = await call().finally(() => {
+      this.#fade()
+      this.#inFlight--
+    })
     if (outcome === 'failed') this.#failures++
-    const latencyMs = Math.max(LEAST_LATENCY_MS, elapsedMs)
-    const known = this.#latencyMs
-    if (known !== undefined && latencyMs > known) this.#latencyMs = latencyMs
-    else if (outcome === 'ok')
-      this.#latencyMs = latencyMs + (1 - SMOOTHING) * ((known ?? latencyMs) - latencyMs)
+    const latencyMs = Math.max(LEAST_LATENCY_MS, this.now().ms - startedMs)
+    const known = this.#latencyMs ?? latencyMs
+    if (latencyMs > known) this.#latencyMs = latencyMs
+    else if (outcome === 'ok') this.#latencyMs = known + SMOOTHING * (latencyMs - known)
+    return [result, outcome]
   }
 
   #weight(): number {
@@ -60,7 +60,8 @@ export class Load {
     return 1 + this.#inFlight + Math.round(CALLS_PER_FAILURE * this.#failures)
   }
 
-  #fade(now: Moment): void {
+  #fade(): Moment {
+    const now = this.now()
     const { ms, calls } = this.#fadedAt
     const kept = 0.5 ** Math.min((now.ms - ms) / HALF_LIFE.ms, (now.calls - calls) / HALF_LIFE.calls)
     this.#fadedAt = now
@@ -68,5 +69,6 @@ export class Load {
     // A service whose calls hang must not come to look quick.
     if (this.#latencyMs && this.#inFlight === 0)
       this.#latencyMs = Math.max(LEAST_LATENCY_MS, this.#latencyMs * kept)
+    return now
   }
 }

@@ -1,24 +1,23 @@
 // A fetch layer that keeps to a provider's limits without being given them. It never repeats a call or changes a
 // response: a 429 goes to the caller, or to a `retry` outside, and it is the calls after it that wait.
 
-import { nothing } from '../../admission/core/abort.js'
+import type { GateCounters } from '../../admission/core/counters.js'
 import { createGate } from '../../admission/core/create-gate.js'
-import type { Configurable, Gate, MaybePromise } from '../../admission/core/gate.js'
+import type { Configurable, Gate, MaybePromise, Ticket } from '../../admission/core/gate.js'
 import { type Checker, checker, configurer } from '../../admission/core/options.js'
 import { queueBoundsOf } from '../../admission/core/queue-options.js'
 import { type BindingOptions, bindStore } from '../../admission/stores/binding.js'
 import { type Acquisition, undo } from '../../engine/permits.js'
-import { run } from '../../engine/runner.js'
 import { accountOf } from '../credentials.js'
-import { FETCH_CALL } from '../fetch-call.js'
-import { isRequest, originOf } from '../http.js'
-import { RefusedError } from '../refused-error.js'
-import { rejectionOf } from '../rejection.js'
-import { ownFault, unwrap, wasRefused } from '../result.js'
+import { FETCH_CALL } from '../fetch-with.js'
+import { isRequest } from '../http.js'
+import { type Result, unwrap, wasRefused } from '../result.js'
 import { defineLayer, type Layer, type Service } from '../service.js'
-import { type Advice, adviceOf, type ProviderAdvice } from './advice.js'
-import { ProviderClocks } from './provider-clock.js'
-import { type ProviderPermit, type ProviderTicket, providerGateParts } from './provider-gate.js'
+import { throughGates } from '../through-gates.js'
+import { adviceIn, type ProviderAdvice } from './advice.js'
+import { type Exchange, providerClocks } from './provider-clock.js'
+import { type ProviderPermit, providerGateParts } from './provider-gate.js'
+import type { Call } from './provider-state.js'
 import { routeOf } from './routes.js'
 
 export interface FollowLimitsOptions extends BindingOptions {
@@ -73,15 +72,11 @@ export function followLimits(options: FollowLimitsOptions = {}): FollowLimitsLay
   const read = check.callback('read', options.read)
   const binding = bindStore(check, options, 'provider')
   const { name, clock } = binding
-  let settings = settingsOf(check, options)
-  const configure = configurer(options, NUMBERS, (check, changed) => {
-    settings = settingsOf(check, changed)
-  })
-  const gate = createGate(
-    name,
-    (counters) => ({ ...providerGateParts(binding, counters, () => settings), configure }),
-    { clock },
-  )
+  const settings = settingsOf(check, options)
+  const configure = configurer(options, NUMBERS, (by, to) => Object.assign(settings, settingsOf(by, to)))
+  const parts = (counters: GateCounters) => ({ ...providerGateParts(binding, counters, settings), configure })
+  const gate = createGate(name, parts, { clock })
+  const withProviderTime = providerClocks(clock)
 
   const checkedKey = (key: unknown): string =>
     typeof key === 'string' ? key : check.fail('key', key, 'a string')
@@ -92,75 +87,32 @@ export function followLimits(options: FollowLimitsOptions = {}): FollowLimitsLay
   if (key !== undefined && typeof key !== 'function') checkedKey(key)
   if (typeof cost !== 'function') checkedCost(cost)
 
-  const providerClocks = new ProviderClocks(clock)
-  const throttledCalls = new WeakSet<object>()
-
-  async function keyOf(request: Request): Promise<string> {
-    if (typeof key !== 'function') return key ?? accountOf(request)
-    return `${accountOf(request)} ${checkedKey(await key(request))}`
-  }
-
-  async function ticketOf(request: Request, signal: AbortSignal | undefined): Promise<ProviderTicket> {
+  async function ticketOf(request: Request, signal: AbortSignal | undefined): Promise<Ticket & Call> {
     if (!isRequest(request)) check.fail('the input', request, 'a Request; put this layer in fetchWith')
-    const call = FETCH_CALL.find(signal)
+    const part = typeof key === 'function' ? ` ${checkedKey(await key(request))}` : ''
     return {
-      key: await keyOf(request),
+      key: typeof key === 'string' ? key : accountOf(request) + part,
       cost: checkedCost(typeof cost === 'function' ? await cost(request) : cost),
-      call: {
-        // A `key` of the user's own already says which calls share their limits.
-        route: key === undefined ? routeOf(request) : undefined,
-        wasThrottled: call !== undefined && throttledCalls.has(call),
-      },
+      // A `key` of the user's own already says which calls share their limits.
+      routeDigest: key === undefined ? routeOf(request) : undefined,
+      wasThrottled: FETCH_CALL.find(signal)?.wasThrottled,
       signal,
     }
   }
 
-  async function adviceIn(request: Request, response: Response, sentMs: number): Promise<Advice> {
-    const serverNowMs = providerClocks.read(originOf(request), response.headers, sentMs)
-    const rejection = await rejectionOf(response, clock)
-    try {
-      return adviceOf(response, rejection, (await read?.(response)) ?? {}, serverNowMs, settings.maxPauseMs)
-    } catch (error) {
-      // The call has been made, so a fault in the hook must not lose its response.
-      console.error(error)
-      return adviceOf(response, rejection, {}, serverNowMs, settings.maxPauseMs)
-    }
+  async function finish(held: Acquisition[], result: Result<Exchange>, signal?: AbortSignal) {
+    if (wasRefused(result)) await undo(held, 'refused')
+    const { response, serverNowMs } = unwrap(result)
+    const call = FETCH_CALL.find(signal)
+    if (call && response.status === 429) call.wasThrottled = true
+    const advice = await adviceIn(response, serverNowMs, { read, clock, maxPauseMs: settings.maxPauseMs })
+    // Awaited, so that the caller's next call, on any replica, already knows.
+    for (const { entry } of held) await (entry as ProviderPermit).hear?.(advice)
+    return response
   }
 
-  const layer = defineLayer(
-    'followLimits',
-    (inner: Service<Request, Response>): Service<Request, Response> =>
-      async function following(request, signal) {
-        signal?.throwIfAborted()
-        function giveUp(fault?: { error: unknown }): never {
-          throw !fault || signal?.aborted ? signal?.reason : ownFault(fault.error)
-        }
-        const ticket = await ticketOf(request, signal).catch((error: unknown) => giveUp({ error }))
-        if (signal?.aborted) giveUp()
-        const held: Acquisition = { gate, ticket, entry: undefined }
-        let sentMs = 0
-        return run<Response, Response>({
-          acquisitions: [held],
-          dryRun: false,
-          giveUp,
-          whyUnwanted: () => (signal?.aborted ? 'left' : undefined),
-          refuse: ([refusal]) => Promise.reject(new RefusedError(refusal)),
-          wouldRefuse: nothing,
-          work() {
-            sentMs = clock.now()
-            return inner(request, signal)
-          },
-          async finish(result) {
-            if (wasRefused(result)) await undo([held], 'refused')
-            const response = unwrap(result)
-            const call = FETCH_CALL.find(signal)
-            if (call && response.status === 429) throttledCalls.add(call)
-            // Awaited, so that the caller's next call, on any replica, already knows.
-            await (held.entry as ProviderPermit).hear(await adviceIn(request, response, sentMs))
-            return response
-          },
-        })
-      },
+  const layer = defineLayer('followLimits', (inner: Service<Request, Response>) =>
+    throughGates({ limits: [{ gate, ticketOf }] }, withProviderTime(inner), finish),
   )
   return Object.assign(layer, { gates: [gate], configure })
 }

@@ -4,9 +4,8 @@
 // When it breaks: a shared store that is unavailable answers by its `onFailure`, and by default each process then
 // follows the provider by itself. A full key table refuses new keys as `server_busy`.
 
-import { nothing } from '../../admission/core/abort.js'
 import type { GateCounters } from '../../admission/core/counters.js'
-import type { Ending, Entry, Gate, MaybePromise, Permit, Ticket } from '../../admission/core/gate.js'
+import type { Entry, Gate, MaybePromise, Permit, Ticket } from '../../admission/core/gate.js'
 import { andThen } from '../../admission/core/maybe-promise.js'
 import type { QueueBounds } from '../../admission/core/queue-options.js'
 import { takeTurns } from '../../admission/core/take-turns.js'
@@ -14,29 +13,13 @@ import { WaitQueue } from '../../admission/core/wait-queue.js'
 import type { StoreBinding } from '../../admission/stores/binding.js'
 import { refusalFor } from '../../admission/stores/refusal.js'
 import type { Advice } from './advice.js'
-import {
-  ANY_CALL,
-  type Call,
-  giveBack,
-  hear,
-  type ProviderState,
-  type Rules,
-  STATE_KIND,
-  type Turn,
-  take,
-  type Wait,
-} from './provider-state.js'
+import type { Call, ProviderState, Rules, Turn } from './provider-state.js'
+import { asOf, expiryOf, giveBack, hear, STATE_KIND, take } from './provider-state.js'
 
 export interface ProviderPermit extends Permit {
-  /** Passes on what the call's response said. */
-  hear(advice: Advice): MaybePromise<void>
+  /** Passes on what the call's response said. A call that was admitted uncounted has nobody to tell. */
+  hear?(advice: Advice): unknown
 }
-
-export interface ProviderTicket extends Ticket {
-  call?: Omit<Call, 'units'>
-}
-
-type Answer = Entry<ProviderPermit>
 
 /** How often a waiter looks for an answer that another replica may have heard. */
 const POLL_MS = 25
@@ -46,61 +29,54 @@ const LONGEST_SLEEP_MS = 1000
 export function providerGateParts(
   { store, storedName, clock }: StoreBinding,
   counters: GateCounters,
-  settings: () => QueueBounds & Rules,
-): Pick<Gate<ProviderPermit>, 'perKey' | 'honours' | 'enter' | 'standing' | 'stats'> {
+  settings: QueueBounds & Rules,
+): Pick<Gate, 'perKey' | 'honours' | 'enter' | 'standing' | 'stats'> {
   const queue = new WaitQueue<undefined>(clock, counters)
   const at = (key: string) => ({ name: storedName, kind: STATE_KIND, key })
 
-  function admit(key: string, turn: Turn): ProviderPermit {
-    function hearAdvice(advice: Advice): MaybePromise<void> {
-      const rules = settings()
-      const heard = store.update(at(key), (state: ProviderState | undefined, now) =>
-        hear(state, now, turn, advice, rules),
-      )
-      return andThen(heard, () => {
-        if (advice.reports.length > 0 || advice.pauseMs) queue.first(key)?.wake()
-      })
+  /** Runs a step on the key's state, and stores that unless the step says to wait. */
+  function update<Result extends object>(key: string, step: (state: ProviderState) => Result) {
+    function change(stored: ProviderState | undefined, now: number) {
+      const value = asOf(stored, now)
+      const result = step(value)
+      return 'waitMs' in result ? { result } : { result, value, expiresAtMs: expiryOf(value) }
     }
-    function onEnd({ refund }: Ending): MaybePromise<void> {
-      if (!refund) return
-      const given = store.update(at(key), (state: ProviderState | undefined, now) =>
-        giveBack(state, now, turn),
-      )
-      return andThen(given, () => queue.first(key)?.wake())
-    }
-    return Object.assign(counters.admit({ onEnd }), { hear: hearAdvice })
+    return store.run({ type: 'update', ...at(key), change })
   }
 
-  function refuse(ticket: Ticket, cause: string, waitMs?: number): Answer {
-    return counters.refuse(ticket, {
-      reason: 'rate_limited',
-      cause,
-      retryAfterMs: waitMs && Math.ceil(waitMs),
+  function admit(key: string, turn: Turn): ProviderPermit {
+    function tell(step: (state: ProviderState) => void, mayEndWait: boolean): unknown {
+      const told = update(key, (state) => step(state) ?? {})
+      return andThen(told, () => mayEndWait && queue.first(key)?.wake())
+    }
+    const permit = counters.admit({ onEnd: ({ refund }) => refund && tell((s) => giveBack(s, turn), true) })
+    return Object.assign(permit, {
+      hear: (advice: Advice) =>
+        tell((state) => hear(state, turn, advice, settings), advice.reports.length > 0 || advice.pauseMs > 0),
     })
   }
+
+  const refuse = (ticket: Ticket, cause: string, retryAfterMs?: number): Entry =>
+    counters.refuse(ticket, { reason: 'rate_limited', cause, retryAfterMs })
 
   /** The entry, or how long to sleep before asking again. */
-  function ask(key: string, ticket: ProviderTicket, leftMs: () => number): MaybePromise<Answer | number> {
-    const call = { ...ANY_CALL, units: ticket.cost ?? 1, ...ticket.call }
-    const taken = store.update(at(key), (state: ProviderState | undefined, now) =>
-      take(state, now, call, settings()),
-    )
-    return andThen(taken, (update): Answer | number => {
-      if (!update.ok) {
-        const fields = refusalFor(update)
-        return fields ? counters.refuse(ticket, fields) : Object.assign(counters.admit(), { hear: nothing })
+  function ask(key: string, ticket: Ticket & Call, leftMs: () => number): MaybePromise<Entry | number> {
+    const taken = update(key, (state) => take(state, ticket, settings.maxWaitMs))
+    return andThen(taken, (answer) => {
+      if (!answer.ok) {
+        const fields = refusalFor(answer)
+        return fields ? counters.refuse(ticket, fields) : counters.admit()
       }
-      if (!('waitMs' in update.result)) return admit(key, update.result)
-      const { waitMs, cause, mayEndEarly }: Wait = update.result
+      if (!('waitMs' in answer.result)) return admit(key, answer.result)
+      const { waitMs, cause, mayEndEarly } = answer.result
       const leastMs = mayEndEarly ? Math.min(waitMs, POLL_MS) : waitMs
-      return leastMs > leftMs()
-        ? refuse(ticket, cause, waitMs)
-        : Math.min(Math.ceil(leastMs), LONGEST_SLEEP_MS)
+      if (leastMs > leftMs()) return refuse(ticket, cause, Math.ceil(waitMs))
+      return Math.min(Math.ceil(leastMs), LONGEST_SLEEP_MS)
     })
   }
 
-  async function wait(key: string, ticket: Ticket, firstSleepMs: number): Promise<Answer> {
-    const { maxWaitMs, maxQueue } = settings()
+  async function wait(key: string, ticket: Ticket, firstSleepMs: number): Promise<Entry> {
+    const { maxWaitMs, maxQueue } = settings
     if ((queue.partitions.get(key)?.cost ?? 0) >= maxQueue) return refuse(ticket, 'queue_full')
     const waiter = queue.add(undefined, { partition: key, maxWaitMs, signal: ticket.signal })
     const entry = await takeTurns(waiter, firstSleepMs, () => ask(key, ticket, () => waiter.leftMs))
@@ -113,13 +89,12 @@ export function providerGateParts(
     honours: ['key', 'cost'],
     enter(ticket = {}) {
       const { key = '' } = ticket
-      if (queue.first(key)) return wait(key, ticket, 0)
-      const asked = ask(key, ticket, () => settings().maxWaitMs)
+      const asked = queue.first(key) ? 0 : ask(key, ticket, () => settings.maxWaitMs)
       return andThen(asked, (answer) => (typeof answer === 'number' ? wait(key, ticket, answer) : answer))
     },
     async standing(key) {
       const look = (state: ProviderState | undefined, now: number) => ({
-        result: take(state, now, ANY_CALL, settings()).result,
+        result: take(asOf(state, now), {}, 0),
       })
       const { result } = await store.update(at(key), look, { onFailure: 'reject' })
       if (!('waitMs' in result)) return { limited: false }

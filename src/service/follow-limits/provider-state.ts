@@ -1,24 +1,15 @@
 // All that is known of one provider's limits, and the steps that change it: `take` before a call, and `hear` or
-// `giveBack` after it. They are pure functions for `store.update`, so every store gives the same answers.
+// `giveBack` after it. Each changes a copy of the stored state, so every store gives the same answers.
 
-import type { Advice } from './advice.js'
-import { advance, isHeldToPace, type LearnedRate, pauseOf, throttle } from './learned-rate.js'
+import { type Advice, MOST_LIMITS } from './advice.js'
+import { isHeldToPace, type LearnedRate, nextAfter, pauseOf, throttle } from './learned-rate.js'
 import { covers, including, type Routes } from './routes.js'
-import {
-  correct,
-  isAwaitingProbe,
-  MOST_LIMITS,
-  refund,
-  type StatedLimit,
-  spend,
-  type Unit,
-  waitFor,
-} from './stated-limit.js'
+import { correct, isAwaitingProbe, type StatedLimit, spend, waitFor } from './stated-limit.js'
 
 /** The stored format. One that an older release could misread takes a new name. */
 export const STATE_KIND = 'provider-v1'
 
-type Amounts = Record<Unit, number>
+type Amounts = Record<StatedLimit['unit'], number>
 
 export interface ProviderState {
   /** When the counts began. It tells a call that was counted in a state since lost. */
@@ -40,26 +31,19 @@ export interface ProviderState {
 }
 
 export interface Call {
-  units: number
-  /** Undefined if the call is under every limit of its key. */
-  route: string | undefined
+  cost?: number | undefined
+  /** Undefined if the call is under every limit of its key. It is no `route`, which a refusal would show. */
+  routeDigest?: string | undefined
   /** An earlier try of this call got a 429, so another says little about our rate. */
-  wasThrottled: boolean
+  wasThrottled?: boolean | undefined
 }
 
-export const ANY_CALL: Call = { units: 1, route: undefined, wasThrottled: false }
-
-/** Leave for one call to go, and its place among the others. */
-export interface Turn extends Omit<Call, 'units'> {
-  startedAt: number
-  sentAt: number
-  wasPaced: boolean
+/** Leave for one call to go, with the state as it left it. */
+export interface Turn extends Pick<Call, 'wasThrottled'> {
+  route: string | undefined
   cost: Amounts
-  /** With this call counted. */
-  sent: Amounts
-  givenBack: Amounts
-  /** Without it. */
-  inTransit: Amounts
+  wasPaced: boolean
+  after: ProviderState
 }
 
 export interface Wait {
@@ -69,198 +53,135 @@ export interface Wait {
   mayEndEarly?: boolean
 }
 
-export interface Rules {
-  learn: boolean
-  maxPauseMs: number
-  maxWaitMs: number
-}
-
-interface Step<Result> {
-  result: Result
-  value?: ProviderState
-  expiresAtMs?: number
-}
+export type Rules = { learn: boolean; maxPauseMs: number }
 
 const TRANSIT_MS = 100
 /** How long a state outlasts its last call, pause and reset. */
 const KEPT_MS = 600_000
-/** Unexplained 429s are about our rate from this share of about so many calls: four in a row are, one in 50 is not. */
+/** Unexplained 429s are about our rate from this share of about so many calls: five in a row are, one in 50 is not. */
 const TELLING = { share: 0.12, calls: 32 }
+const NONE: Amounts = { requests: 0, cost: 0 }
 
-function amounts(of: (unit: Unit) => number): Amounts {
-  return { requests: of('requests'), cost: of('cost') }
+function plus(a: Amounts, b: Amounts, times = 1): Amounts {
+  const sum = (unit: keyof Amounts): number => Math.max(0, a[unit] + times * b[unit])
+  return { requests: sum('requests'), cost: sum('cost') }
 }
 
-function stillInTransit(amount: number, ageMs: number): number {
-  return amount * Math.exp(-Math.max(0, ageMs) / TRANSIT_MS)
+const shareInTransit = (ageMs: number): number => Math.exp(-Math.max(0, ageMs) / TRANSIT_MS)
+
+/** A copy of the state, brought up to now. The steps replace its members, and never change one. */
+export function asOf(stored: ProviderState | undefined, now: number): ProviderState {
+  const inTransit = stored ? plus(NONE, stored.inTransit, shareInTransit(now - stored.updatedAt)) : NONE
+  const unknown = { startedAt: now, sent: NONE, givenBack: NONE, newestHeard: 0, pausedUntil: 0, limits: [] }
+  return { ...(stored ?? unknown), inTransit, updatedAt: now }
 }
 
-function asOf(stored: ProviderState | undefined, now: number): ProviderState {
-  const inTransit = amounts((unit) =>
-    stored ? stillInTransit(stored.inTransit[unit], now - stored.updatedAt) : 0,
-  )
-  const none = amounts(() => 0)
-  const state = stored ?? {
-    startedAt: now,
-    sent: none,
-    givenBack: none,
-    newestHeard: 0,
-    pausedUntil: 0,
-    limits: [],
-  }
-  return { ...state, inTransit, updatedAt: now }
+export function expiryOf({ updatedAt, pausedUntil, limits }: ProviderState): number {
+  return Math.max(updatedAt, pausedUntil, ...limits.map(({ resetAt }) => resetAt)) + KEPT_MS
 }
 
-function save<Result>(result: Result, value: ProviderState): Step<Result> {
-  const lastAt = Math.max(value.updatedAt, value.pausedUntil, ...value.limits.map(({ resetAt }) => resetAt))
-  return { result, value, expiresAtMs: lastAt + KEPT_MS }
-}
-
-/** A call to a route that is not known to be under a limit or a pause waits for a short one, and passes a long one. */
-function longestWait(
-  state: ProviderState,
-  cost: Amounts,
-  route: Call['route'],
-  rules: Rules,
-  now: number,
-): Wait {
-  const within = (routes: Routes, waitMs: number): number =>
-    waitMs <= rules.maxWaitMs || covers(routes, route) ? waitMs : 0
+/** Counts a call if it may go now, and otherwise changes nothing. */
+export function take(state: ProviderState, call: Call, maxWaitMs: number): Turn | Wait {
+  const { cost: units = 1, routeDigest: route, wasThrottled } = call
+  const { updatedAt: now, limits, learned } = state
+  // A call that costs more than a whole limit is for the provider to judge, and must hold up nobody meanwhile.
+  const isOversize = limits.some(({ unit, limit = Infinity }) => unit === 'cost' && units > limit)
+  const cost = { requests: 1, cost: isOversize ? 1 : units }
+  // A route that is not known to be under a limit or a pause waits for a short one, and passes a long one.
+  const within = (routes: Routes, ms: number): number => (ms <= maxWaitMs || covers(routes, route) ? ms : 0)
   const waits: Wait[] = [
     { cause: 'provider_pause', waitMs: within(state.pausedRoutes, state.pausedUntil - now) },
-    { cause: 'learned_rate', waitMs: state.learned ? state.learned.nextAt - now : 0 },
-    ...state.limits.map((stated) => ({
+    { cause: 'learned_rate', waitMs: learned ? learned.nextAt - now : 0 },
+    ...limits.map((stated) => ({
       cause: 'provider_limit' as const,
       waitMs: within(stated.routes, waitFor(stated, cost[stated.unit], now)),
       mayEndEarly: isAwaitingProbe(stated, now),
     })),
   ]
-  return waits.reduce((longest, wait) => (wait.waitMs > longest.waitMs ? wait : longest))
+  const wait = waits.reduce((longest, each) => (each.waitMs > longest.waitMs ? each : longest))
+  if (wait.waitMs > 0) return wait
+
+  state.sent = plus(state.sent, cost)
+  state.inTransit = plus(state.inTransit, cost)
+  state.limits = limits.flatMap((stated) =>
+    covers(stated.routes, route) ? (spend(stated, cost[stated.unit], now) ?? []) : stated,
+  )
+  state.learned = learned && { ...learned, nextAt: nextAfter(learned, state.sent.requests, now) }
+  const wasPaced = learned !== undefined && isHeldToPace(learned, state.sent.requests, now)
+  return { route, wasThrottled, cost, wasPaced, after: state }
 }
 
-/** Counts a call if it may go now, and otherwise changes nothing. */
-export function take(
-  stored: ProviderState | undefined,
-  now: number,
-  call: Call,
-  rules: Rules,
-): Step<Turn | Wait> {
-  const state = asOf(stored, now)
-  const { units, route, wasThrottled } = call
-  // A call that costs more than a whole limit is for the provider to judge, and must hold up nobody meanwhile.
-  const isOversize = state.limits.some(({ unit, limit = Infinity }) => unit === 'cost' && units > limit)
-  const cost = { requests: 1, cost: isOversize ? 1 : units }
-  const wait = longestWait(state, cost, route, rules, now)
-  if (wait.waitMs > 0) return { result: wait }
-  const sent = amounts((unit) => state.sent[unit] + cost[unit])
-  const { startedAt, givenBack, inTransit, learned } = state
-  const wasPaced = learned !== undefined && isHeldToPace(learned, sent.requests, now)
-  return save(
-    { startedAt, sentAt: now, route, wasThrottled, wasPaced, cost, sent, givenBack, inTransit },
-    {
-      ...state,
-      sent,
-      inTransit: amounts((unit) => inTransit[unit] + cost[unit]),
-      limits: state.limits.flatMap((stated) =>
-        covers(stated.routes, route) ? (spend(stated, cost[stated.unit], now) ?? []) : stated,
-      ),
-      learned: learned && advance(learned, sent.requests, now),
-    },
-  )
-}
-
-function withoutInTransit(state: ProviderState, turn: Turn, now: number): ProviderState {
-  const inTransit = amounts((unit) =>
-    Math.max(0, state.inTransit[unit] - stillInTransit(turn.cost[unit], now - turn.sentAt)),
-  )
-  return { ...state, inTransit }
+function endTransit(state: ProviderState, { cost, after }: Turn): void {
+  state.inTransit = plus(state.inTransit, cost, -shareInTransit(state.updatedAt - after.updatedAt))
 }
 
 /** Undoes `take` for a call that never went out, as when a breaker further in is open. */
-export function giveBack(stored: ProviderState | undefined, now: number, turn: Turn): Step<null> {
-  if (stored?.startedAt !== turn.startedAt) return { result: null }
-  const state = withoutInTransit(asOf(stored, now), turn, now)
-  const { sent, givenBack, newestHeard, limits, learned } = state
+export function giveBack(state: ProviderState, turn: Turn): void {
+  const { cost, route, after } = turn
+  if (state.startedAt !== after.startedAt) return
+  endTransit(state, turn)
+  state.givenBack = plus(state.givenBack, cost)
+  if (state.learned && state.sent.requests === after.sent.requests)
+    state.learned = { ...state.learned, nextAt: state.updatedAt }
   // A later call's report has replaced the count that this call was in.
-  const isRecounted = newestHeard > turn.sent.requests
-  const isLatest = sent.requests === turn.sent.requests
-  return save(null, {
-    ...state,
-    givenBack: amounts((unit) => givenBack[unit] + turn.cost[unit]),
-    limits: limits.map((stated) =>
-      isRecounted || !covers(stated.routes, turn.route)
-        ? stated
-        : refund(stated, turn.cost[stated.unit], turn.sentAt),
-    ),
-    learned: learned && isLatest ? { ...learned, nextAt: now } : learned,
+  if (state.newestHeard > after.sent.requests) return
+  state.limits = state.limits.map((stated) => {
+    const probedAt = stated.probedAt === after.updatedAt ? undefined : stated.probedAt
+    return covers(stated.routes, route)
+      ? { ...stated, left: stated.left + cost[stated.unit], probedAt }
+      : stated
   })
 }
 
-/** Answers come back in any order, and the newest call's is the one to believe. */
-function hearLimits(
-  state: ProviderState,
-  turn: Turn,
-  { reports, succeeded }: Advice,
-  now: number,
-): ProviderState {
-  if (turn.sent.requests < state.newestHeard) return state
+function hearLimits(state: ProviderState, { cost, route, after }: Turn, advice: Advice): void {
+  const { reports, succeeded } = advice
+  // Answers come back in any order, and the newest call's is the one to believe.
+  if (after.sent.requests < state.newestHeard) return
+  if (reports.length > 0) state.newestHeard = after.sent.requests
+  const sentSince = plus(plus(state.sent, after.givenBack), plus(after.sent, state.givenBack), -1)
   const corrected = reports.map((report) => {
-    const { name, unit } = report
-    const givenBackSince = state.givenBack[unit] - turn.givenBack[unit]
-    const position = {
-      sentAt: turn.sentAt,
-      route: turn.route,
-      sentSince: Math.max(0, state.sent[unit] - turn.sent[unit] - givenBackSince),
-      mayLead: Math.round(turn.inTransit[unit]),
-      mayTrail: Math.round(state.inTransit[unit]),
-    }
-    return correct(
-      state.limits.find((old) => old.name === name),
-      report,
-      position,
-      now,
-    )
+    const { name, unit, remaining } = report
+    const reported = remaining - sentSince[unit]
+    // This call may have overtaken those that left just before it, and been overtaken by those just after. So our own
+    // count stands while the report allows it.
+    const mayLead = Math.round(after.inTransit[unit] - cost[unit])
+    const most = Math.min(remaining, reported + mayLead + Math.round(state.inTransit[unit]))
+    const reconcile = (own = Infinity): number => (own > most ? reported : Math.max(own, reported - mayLead))
+    const old = state.limits.find((stated) => stated.name === name)
+    return correct(old, report, { route, sentAt: after.updatedAt, reconcile }, state.updatedAt)
   })
-  // A limit that a probe's success does not mention has been lifted.
-  const isLifted = ({ probedAt = Infinity, routes }: StatedLimit): boolean =>
-    succeeded && turn.sentAt >= probedAt && covers(routes, turn.route)
-  const others = state.limits.filter(
-    (old) => !isLifted(old) && !reports.some(({ name }) => name === old.name),
-  )
-  const newestHeard = reports.length > 0 ? turn.sent.requests : state.newestHeard
-  return { ...state, newestHeard, limits: [...corrected, ...others].slice(0, MOST_LIMITS) }
+  const others = state.limits.filter(({ name, probedAt = Infinity, routes }) => {
+    // A limit that a probe's success does not mention has been lifted.
+    const isLifted = succeeded && after.updatedAt >= probedAt && covers(routes, route)
+    return !isLifted && !reports.some((report) => report.name === name)
+  })
+  state.limits = [...corrected, ...others].slice(0, MOST_LIMITS)
 }
 
 /** Takes in what the response to a call said. */
-export function hear(
-  stored: ProviderState | undefined,
-  now: number,
-  given: Turn,
-  advice: Advice,
-  rules: Rules,
-): Step<null> {
-  const before = asOf(stored, now)
-  const { startedAt, sent, givenBack } = before
-  const turn = given.startedAt === startedAt ? given : { ...given, sent, givenBack }
-  const state = hearLimits(withoutInTransit(before, turn, now), turn, advice, now)
-  let { learned, throttledShare = TELLING.share } = state
-  const isUnexplained = advice.throttled === 'perhaps'
-  if (!(isUnexplained && turn.wasThrottled)) {
-    throttledShare += (Number(advice.throttled !== 'no') - throttledShare) / TELLING.calls
-  }
-  const isAboutRate = turn.wasPaced || (!turn.wasThrottled && throttledShare > TELLING.share)
-  if (isUnexplained && !isAboutRate) return save(null, { ...state, throttledShare })
+export function hear(state: ProviderState, turn: Turn, advice: Advice, rules: Rules): void {
+  const { startedAt, sent, givenBack, updatedAt: now } = state
+  const after = turn.after.startedAt === startedAt ? turn.after : { ...turn.after, sent, givenBack }
+  endTransit(state, turn)
+  hearLimits(state, { ...turn, after }, advice)
 
-  let pauseMs = advice.pauseMs ?? 0
+  const isUnexplained = advice.throttled === 'perhaps'
+  // A provider whose very first answer is a 429 is believed.
+  let share = state.throttledShare ?? (advice.throttled === 'no' ? 0 : TELLING.share)
+  if (!(isUnexplained && turn.wasThrottled))
+    share += (Number(advice.throttled !== 'no') - share) / TELLING.calls
+  state.throttledShare = share
+  if (isUnexplained && !turn.wasPaced && (turn.wasThrottled || share <= TELLING.share)) return
+
+  let { pauseMs } = advice
   if (advice.throttled !== 'no') {
-    const event = throttle(learned, turn.sent.requests, sent.requests, pauseMs, now)
+    const event = throttle(state.learned, after.sent.requests, sent.requests, pauseMs, now)
     // Where limits are stated, 429s that keep coming mean that somebody else draws on them too.
-    if (rules.learn) learned = event
+    if (rules.learn) state.learned = event
     pauseMs ||= Math.min(rules.maxPauseMs, event.at + pauseOf(event) - now)
   }
-  if (pauseMs <= 0) return save(null, { ...state, throttledShare, learned })
-  const pausedUntil = Math.max(state.pausedUntil, now + pauseMs)
+  if (pauseMs <= 0) return
   const route = advice.pausesAll ? undefined : turn.route
-  const pausedRoutes = including(state.pausedUntil > now ? state.pausedRoutes : [], route)
-  return save(null, { ...state, throttledShare, learned, pausedUntil, pausedRoutes })
+  state.pausedRoutes = including(state.pausedUntil > now ? state.pausedRoutes : [], route)
+  state.pausedUntil = Math.max(state.pausedUntil, now + pauseMs)
 }

@@ -5,43 +5,15 @@
 // everything and the limit may have changed. A limit whose reset is seen to move away as it is spent is a token
 // bucket, and calls go as it refills.
 
+import type { Report } from './advice.js'
 import { including, type Routes } from './routes.js'
 
-export type Unit = 'requests' | 'cost'
-
-export const MOST_LIMITS = 8
 /** How long callers wait for a probe's answer before the limit is taken to be full. */
 const PROBE_MS = 1000
 
-/** What one response said of the limit. */
-export interface Report {
-  name: string
-  unit: Unit
-  remaining: number
-  limit: number | undefined
-  resetMs: number
-  /** `resetMs`, capped. */
-  holdMs: number
-  roundingMs: number
-  /** How fast it refills, if it is a token bucket. */
-  refillPerMs: number | undefined
-}
-
-/** Where the call that brought a report stood among the others, in the limit's unit. */
-export interface Position {
-  sentAt: number
-  route: string | undefined
-  /** Sent after it, and so missing from the report. */
-  sentSince: number
-  /** Sent so shortly before it that it may have overtaken them. */
-  mayLead: number
-  /** Sent so lately that they may have overtaken it. */
-  mayTrail: number
-}
-
 export interface StatedLimit {
   name: string
-  unit: Unit
+  unit: 'requests' | 'cost'
   limit?: number | undefined
   /** What was left at `countedAt`. Below 0 if more is in flight than was left. */
   left: number
@@ -86,30 +58,16 @@ export function spend(stated: StatedLimit, cost: number, now: number): StatedLim
   return { ...spent, left: stated.limit + spent.left, resetAt: now + stated.windowMs, probedAt: undefined }
 }
 
-/** Undoes `spend` for a call that never went out. */
-export function refund(stated: StatedLimit, cost: number, spentAt: number): StatedLimit {
-  const probedAt = stated.probedAt === spentAt ? undefined : stated.probedAt
-  return { ...stated, left: stated.left + cost, probedAt }
-}
-
-/** Calls that left together reach the provider in any order, so our own count stands while the report allows it. */
-function reconcile(ownCount: number | undefined, remaining: number, position: Position): number {
-  const reported = remaining - position.sentSince
-  const most = Math.min(remaining, reported + position.mayLead + position.mayTrail)
-  return ownCount === undefined || ownCount > most
-    ? reported
-    : Math.max(ownCount, reported - position.mayLead)
-}
-
+/** `reconcile` gives what is left, from our own count of that if there is one. */
 export function correct(
   old: StatedLimit | undefined,
   report: Report,
-  position: Position,
+  call: { sentAt: number; route: string | undefined; reconcile(ownCount: number | undefined): number },
   now: number,
 ): StatedLimit {
   const { name, unit, limit, remaining, resetMs, holdMs, roundingMs } = report
   const known = old?.limit === limit ? old : undefined
-  const fresh = { from: position.sentAt + resetMs - roundingMs, to: now + resetMs, remaining }
+  const fresh = { from: call.sentAt + resetMs - roundingMs, to: now + resetMs, remaining }
   const isSameReset =
     known && fresh.from <= known.seen.to && fresh.to >= known.seen.from && now < known.seen.to
   const seen = isSameReset ? { ...known.seen, to: Math.min(known.seen.to, fresh.to) } : fresh
@@ -120,13 +78,13 @@ export function correct(
     name,
     unit,
     limit,
-    left: reconcile(known && leftAt(known, now), remaining, position),
+    left: call.reconcile(known && leftAt(known, now)),
     countedAt: now,
     // An earlier report of the same reset may have been rounded up by less.
     resetAt: Math.min(now + holdMs, Math.max(seen.to, fresh.to - roundingMs)),
     windowMs: Math.max(holdMs, known?.windowMs ?? 0),
     seen,
-    routes: including(old ? old.routes : [], position.route),
+    routes: including(old ? old.routes : [], call.route),
     refillPerMs: refills ? report.refillPerMs || old?.refillPerMs : undefined,
   }
 }

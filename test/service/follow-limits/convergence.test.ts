@@ -45,3 +45,24 @@ test.each([
   expect(between(10, 70).used).toBeGreaterThan(0.85)
   expect(between(10, 70).refused).toBeLessThan(0.02)
 })
+
+const inWholeSeconds = { spelling: SPELLINGS.retryAfter, latencyMs: 50, workers: 5 }
+
+test('with waits in whole seconds, it is back at 85 in 100 of a window 5 s after that halves', async () => {
+  const perSecond = (second) => (second < 15 ? 60 : 30)
+  const between = await simulate({ ...inWholeSeconds, allowance: fixedWindow(1000), perSecond, seconds: 35 })
+  expect(between(20, 35).used).toBeGreaterThan(0.85)
+})
+
+test('the burst that counts a lower limit does not let a long queue loose', async () => {
+  const perSecond = (second) => (second < 15 ? 60 : 30)
+  const allowance = fixedWindow(1000)
+  const between = await simulate({ ...inWholeSeconds, allowance, perSecond, seconds: 22, workers: 100 })
+  expect(between(15, 22).refused).toBeLessThan(0.1)
+})
+
+test('a minute of nothing but 429s leaves the rate as it was', async () => {
+  const perSecond = (second) => (second < 10 || second >= 70 ? 60 : 0)
+  const between = await simulate({ ...inWholeSeconds, allowance: fixedWindow(1000), perSecond, seconds: 85 })
+  expect(between(75, 85).used).toBeGreaterThan(0.8)
+})

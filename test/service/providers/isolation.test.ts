@@ -59,7 +59,7 @@ describe('credentials', () => {
     const { sent, call } = setUp(
       ({ fetch, clock }) => {
         const store = memoryStore({ clock })
-        updates.push(vi.spyOn(store, 'update').mock.calls)
+        updates.push(vi.spyOn(store, 'run').mock.calls)
         return fetchWith({ fetch }, followLimits({ store }))
       },
       () => (sent.length === 1 ? later(429, 300) : ok()),
@@ -151,7 +151,7 @@ describe('routes', () => {
     for (const path of ['buy', 'buy', 'v1/buy']) {
       expect((await call(`https://llm.test/${path}`, post('x'))).output.status).toBe(200)
     }
-    expect((await call()).error.refusal.reason).toBe('rate_limited')
+    expect((await call()).error.refusal).toMatchObject({ reason: 'rate_limited', route: undefined })
   })
 
   test('a limit that many routes report holds for all', async () => {

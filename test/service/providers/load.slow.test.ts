@@ -9,9 +9,13 @@ import { failure } from './support.js'
 
 afterEach(() => vi.useRealTimers())
 
-test.each([429, 500])(
-  '100 calls a second that get a %i stay within the retry budget',
-  async (status) => {
+test.each([
+  [429, 'on time', 1],
+  [500, 'on time', 1],
+  [500, 'late, as from a busy process', 2.5],
+])(
+  '100 calls a second that get a %i become at most 130, with repeats that come %s',
+  async (status, _when, slowdown) => {
     vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] })
     const clock = manualClock()
     let reached = 0
@@ -28,10 +32,9 @@ test.each([429, 500])(
       }
       await new Promise(setImmediate)
       await clock.advance(20)
-      await vi.advanceTimersByTimeAsync(20)
+      await vi.advanceTimersByTimeAsync(20 / slowdown)
     }
-    // The budget's floor of 10 a second runs on for the 6 seconds that the last call's repeats take.
-    expect(reached).toBeLessThanOrEqual(1000 + 0.2 * 1000 + 2 * 100)
+    expect(reached).toBeLessThanOrEqual(1300)
   },
   120_000,
 )

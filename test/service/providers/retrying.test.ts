@@ -78,3 +78,23 @@ describe('idempotencyKey', () => {
     expect(sent.at(-1).at).toBeGreaterThan(45_000)
   })
 })
+
+describe('calls from the ai SDK', () => {
+  const prompt = post('prompt', { 'user-agent': 'ai-sdk/openai/3' })
+
+  test('the same prompt 25 s after a failure goes out, even with one attempt', async () => {
+    const answer = (_request, at) => (at === 0 ? failure(500, 'No') : new Response(null))
+    const { api, advance } = setUp(retrying({ attempts: 1 }), answer)
+    await api(CHAT, prompt)
+    await advance(25_000)
+    expect((await api(CHAT, prompt)).status).toBe(200)
+  })
+
+  test('leave other calls to the origin the usual budget', async () => {
+    const { api, sent, advance } = setUp(retrying(), () => new Response(null, { status: 503 }))
+    await api(CHAT, prompt)
+    for (let i = 0; i < 200; i++) void api(CHAT)
+    await advance(1000, 100)
+    expect(sent.length).toBe(1 + 200 + 140)
+  })
+})

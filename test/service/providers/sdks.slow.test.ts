@@ -101,6 +101,21 @@ test('a dropped connection is tried three times in all, under one idempotency ke
   expect(keys).toEqual(Array(3).fill(keys[0]))
 })
 
+test.each([
+  ['under one idempotency key', undefined, 3],
+  ['only if the budget can pay', retryBudget({ minPerSecond: 0 }), 1],
+])("a try that the SDK's own timeout ends is repeated %s", async (_name, budget, tries) => {
+  const keys = []
+  function hang(request, { signal }) {
+    keys.push(request.headers.get('idempotency-key'))
+    return new Promise((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)))
+  }
+  const fetch = fetchWith({ fetch: hang }, retry({ idempotencyKey: true, budget }))
+  const { completions } = new OpenAI({ baseURL: 'http://llm.test', fetch, apiKey: 'test', timeout: 500 }).chat
+  await expect(completions.create({ model: 'm', messages: [] })).rejects.toThrow('timed out')
+  expect(keys).toEqual(Array(tries).fill(keys[0]))
+})
+
 test("stripe's retries do not multiply ours", async () => {
   const { port, seen } = await provider(() => failure(503, 'Try later'))
   const httpClient = Stripe.createFetchHttpClient(protectFetch())

@@ -32,7 +32,7 @@ test.each([
   const atOnce = []
   for (let i = 1; i <= 450; i++) {
     atOnce.push((await call(CHAT, post('small'))).output?.status)
-    if (i % 50 === 25) await call(CHAT, post('bad'))
+    if (i % 50 === 2) await call(CHAT, post('bad'))
     await advance(200)
   }
   await advance(20_000, 1000)
