@@ -6,7 +6,7 @@ import { createServer, type RequestListener } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { getRequestListener } from '@hono/node-server'
 import { Hono, type MiddlewareHandler } from 'hono'
-import { admit, type Priority, type ProtectOptions, protect, slots } from 'hono-spillway'
+import { admit, type Gate, type Priority, type ProtectOptions, protect, type Stats, slots } from 'hono-spillway'
 import { type App, compute, HANDLERS, query } from './handlers.js'
 import type { Dependencies } from './real/dependencies.js'
 
@@ -26,12 +26,14 @@ const { handlers, queues }: App = settings.real
   ? (await import('./real/app.js')).realApp(settings.real)
   : { handlers: HANDLERS }
 const causes: Record<string, number> = {}
+let gates: readonly Gate[] = []
 
 function protection(options: ProtectOptions = {}): RequestListener {
   if (settings.priority) options.priority = (c) => (c.req.path === '/checkout' ? 'critical' : 'normal')
   if (settings.route) options.route = (c) => c.req.path
   const layer = protect(options)
-  for (const gate of layer.gates) {
+  gates = layer.gates
+  for (const gate of gates) {
     gate.watchRefusals?.(({ cause = gate.name }) => {
       causes[cause] = (causes[cause] ?? 0) + 1
     })
@@ -125,6 +127,8 @@ export interface Usage {
   heapBytes: number
   /** How many refusals named each cause. */
   causes: Record<string, number>
+  /** The shedder's last changes, with their reasons. */
+  changes: NonNullable<Stats['changes']>
 }
 
 async function listen(listener: RequestListener): Promise<string> {
@@ -143,5 +147,6 @@ process.on('message', (order: { stallMs?: number; collect?: boolean }) => {
     cpuMs: (user + system) / 1000,
     heapBytes: process.memoryUsage().heapUsed,
     causes,
+    changes: gates.flatMap((gate) => gate.stats().changes ?? []),
   } satisfies Usage)
 })

@@ -78,7 +78,7 @@ export class Backlog {
     return {
       waiting: length,
       clearMs,
-      floodMs: isLenient ? QUEUE.lenientFloodMs : 0,
+      floodMs: isLenient ? QUEUE.floodMs.lenient : QUEUE.floodMs.usual,
       burstMs: isLenient ? QUEUE.burstMs.lenient : QUEUE.burstMs.usual,
       serviceMs: 0,
       isSaturated: true,

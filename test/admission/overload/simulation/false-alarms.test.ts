@@ -70,6 +70,7 @@ scenario.each([
   { latency: 'even', stopMs: 10 },
   { latency: 'even', stopMs: 100 },
   { latency: 'uneven', stopMs: 33 },
+  { latency: 'uneven', stopMs: 100 },
 ])(
   'a new process that is stopped for a third of the time, $stopMs ms at once, catches up on $latency requests',
   ({ latency, stopMs }) => {

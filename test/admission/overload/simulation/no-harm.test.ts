@@ -99,11 +99,12 @@ scenario(
   },
 )
 
-describe.each([0, 200, 400])(
-  'a burst of new connections within %i ms, with a second of work, is served',
-  (overMs) => {
+describe.each([0, 200, 400].flatMap((overMs) => ['new', 'open'].map((connections) => [connections, overMs])))(
+  'a burst on %s connections within %i ms, with a second of work, is served',
+  (connections, overMs) => {
     scenario.each([
       [700, 'on the CPU', (machine) => () => machine.compute(1.2)],
+      [400, 'after an await', (machine) => steps(5, [2.4])(machine)],
       [2000, 'on the CPU', (machine) => () => machine.compute(0.3)],
       [2000, 'after an await', (machine) => steps(5, [0.3])(machine)],
       [500, 'on a pool', pooled(10, () => 20)],
@@ -112,7 +113,7 @@ describe.each([0, 200, 400])(
       const report = simulate(
         (machine) => {
           const at = Array.from({ length: count }, () => overMs * machine.random())
-          return { all: { at, handle: handler(machine), fresh: true } }
+          return { all: { at, handle: handler(machine), fresh: connections === 'new' } }
         },
         { durationMs: 1000, timeoutMs: 3000, acceptMs: 0.15 },
       )
