@@ -6,7 +6,15 @@ import { createServer, type RequestListener } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { getRequestListener } from '@hono/node-server'
 import { Hono, type MiddlewareHandler } from 'hono'
-import { admit, type Gate, type Priority, type ProtectOptions, protect, type Stats, slots } from 'hono-spillway'
+import {
+  admit,
+  type Gate,
+  type Priority,
+  type ProtectOptions,
+  protect,
+  type Stats,
+  slots,
+} from 'hono-spillway'
 import { type App, compute, HANDLERS, query } from './handlers.js'
 import type { Dependencies } from './real/dependencies.js'
 

@@ -3,6 +3,7 @@
 
 import type { Context } from 'hono'
 import { systemClock } from '../admission/core/clock.js'
+import type { Budget, Gate } from '../admission/core/gate.js'
 import type { RequestState } from './request-state.js'
 import { setHeader } from './response.js'
 import { hasHeader } from './runtime/has-header.js'
@@ -18,8 +19,23 @@ function seconds(ms: number): number {
   return Math.min(LARGEST, Math.ceil(ms / 1000))
 }
 
-function quoted(name: string): string {
-  return name.includes('"') || name.includes('\\') ? JSON.stringify(name) : `"${name}"`
+/** What a gate's items have in common from one request to the next. */
+interface Wording {
+  readonly limit: number
+  readonly windowMs: number
+  readonly name: string
+  readonly policy: string
+}
+
+const wordings = new WeakMap<Gate, Wording>()
+
+function wordingOf(gate: Gate, { limit, windowMs }: Budget): Wording {
+  const known = wordings.get(gate)
+  if (known?.limit === limit && known.windowMs === windowMs) return known
+  const name = JSON.stringify(gate.name)
+  const wording = { limit, windowMs, name, policy: `${name};q=${limit};w=${seconds(windowMs)}` }
+  wordings.set(gate, wording)
+  return wording
 }
 
 /** Adds our items to any that the response came with, such as a proxied one's, in place of those we wrote before. */
@@ -61,9 +77,10 @@ export function writeLimitFields(c: Context, state: RequestState): void {
         ? Number(retryAfter)
         : seconds((entry.ok ? entry.horizonMs : entry.retryAfterMs) ?? budget.resetMs)
       if (headers === true) {
-        const item = `${policies && ', '}${quoted(gate.name)}`
-        policies += `${item};q=${limit};w=${seconds(budget.windowMs)}`
-        limits += `${item};r=${remaining};t=${resetS}`
+        const { name, policy } = wordingOf(gate, budget)
+        const item = `${name};r=${remaining};t=${resetS}`
+        policies = policies ? `${policies}, ${policy}` : policy
+        limits = limits ? `${limits}, ${item}` : item
       } else if (!tightest || !entry.ok || remaining < tightest.remaining) {
         const now = (gate.clock ?? systemClock).wall()
         tightest = { limit, remaining, resetAt: seconds(now + (entry.ok ? budget.resetMs : resetS * 1000)) }

@@ -1,6 +1,7 @@
 // The record of one request: its scope, with what its layers tell each other.
 
 import type { Context } from 'hono'
+import type { RouterRoute } from 'hono/types'
 import type { Gate, MaybePromise, Refusal } from '../admission/core/gate.js'
 import type { Acquisition } from '../engine/permits.js'
 import { Scope } from '../engine/scope.js'
@@ -43,6 +44,8 @@ export class RequestState extends Scope {
   /** How the client's address is found, if `resolveAddress` has said, and the address once it has been. */
   locate: ((c: Context) => string | undefined) | undefined
   address: string | undefined
+  /** Hono lists them anew each time that it is asked. */
+  routes: readonly RouterRoute[] | undefined
   /** The kind of work, once a layer has needed it. */
   route: string | undefined
   isNewConnection: boolean | undefined

@@ -62,11 +62,15 @@ function reportedAddress(c: Context): string | undefined {
   return remoteAddr?.hostname ?? (requestContext?.http ?? requestContext?.identity)?.sourceIp
 }
 
+/** Behind a proxy, each request has the peer of the one before. */
+let last: { address: string; ip: Ip | undefined } | undefined
+
 /** Undefined if a real connection has no address that can be read. */
 export function peerOf(c: Context): Ip | undefined {
   const address = reportedAddress(c)
-  if (address !== undefined) return parseIp(address)
-  return isMadeInProcess(c) ? LOOPBACK : undefined
+  if (address === undefined) return isMadeInProcess(c) ? LOOPBACK : undefined
+  if (last?.address !== address) last = { address, ip: parseIp(address) }
+  return last.ip
 }
 
 /** Whether the peer is this process's own, on Node, Bun or Deno, and not one that a platform reports. */

@@ -6,7 +6,7 @@ import { replaceResponse } from '../response.js'
 
 type Parts = readonly [status: number, body: unknown, headers: object | undefined]
 
-const TEXT = { 'content-type': 'text/plain; charset=UTF-8' }
+const TEXT = 'text/plain; charset=UTF-8'
 
 let partsKey: symbol | undefined
 
@@ -18,9 +18,19 @@ export function partsOf(response: Response): Parts | undefined {
 
 /** Adds headers, named in lower case, to a text response that has none of them. Returns whether it could. */
 export function addPlainHeaders(c: Context, added: Record<string, string>): boolean {
-  const [status, body, headers = TEXT] = partsOf(c.res) ?? []
-  if (typeof body !== 'string' || headers?.constructor !== Object) return false
+  const parts = partsOf(c.res)
+  if (!parts) return false
+  const { 0: status, 1: body, 2: own } = parts
+  if (typeof body !== 'string') return false
+  if (own === undefined) added['content-type'] = TEXT
+  else if (isPlainWithout(own, added)) Object.assign(added, own)
+  else return false
+  replaceResponse(c, new Response(body, { status, headers: added }))
+  return true
+}
+
+function isPlainWithout(headers: object, added: object): boolean {
+  if (headers?.constructor !== Object) return false
   for (const name in headers) if (name.toLowerCase() in added) return false
-  replaceResponse(c, new Response(body, { status: status as number, headers: Object.assign(added, headers) }))
   return true
 }
