@@ -51,7 +51,12 @@ export function findSlowdown(
   const { before, index } = split(runs, from, end, horizonMs, late.index)
   const proved =
     evidence(before, after) > DETECTOR.evidence.alarm && odds(after) > DETECTOR.oddsRatio * odds(before)
-  return proved ? { slowFrom: index, lateFrom: late.index } : undefined
+  if (!proved) return undefined
+  // Where many were always slow, chance alone puts the split somewhere, and that may be long before the change.
+  const between = runs.slice(index, late.index)
+  const slow = { hits: between.filter((run) => run.tookMs > horizonMs).length, tries: between.length }
+  const isChance = slow.tries > DETECTOR.history && evidence(before, slow) < DETECTOR.evidence.alarm
+  return { slowFrom: isChance ? late.index : index, lateFrom: late.index }
 }
 
 /** Splits where, at `latest`, the count of runs longer than `ms` is furthest behind an even spread of them. */

@@ -62,5 +62,5 @@ export function hasSurged(runs: readonly Run[], isWhole: boolean, at: number, sp
     ((until(at) - until(at - ms)) * spanMs) / (isNew ? ms : Math.min(ms, pastMs))
   // One span can be quiet by chance.
   const before = Math.max(perSpan(spanMs), perSpan(4 * spanMs))
-  return until(at + spanMs) - until(at) > DETECTOR.growth * before + 4 * Math.sqrt(before + 4)
+  return until(at + spanMs) - until(at) > DETECTOR.growth * before + 5 * Math.sqrt(before + 4)
 }

@@ -1,8 +1,8 @@
 // A scenario is a test that should hold on every seed: it runs on 2 in `npm test`, and on 40 in the full suite.
 // `SEEDS=100` says how many to try, and `SEED=41` the first.
 //
-// The shedder does not yet hold on every seed: it misses about one run in 2,000, and the full suite has 6,000. So the
-// default seeds are fixed, and the one miss among them is expected. docs/internals/overload.md lists it and others.
+// The shedder decides by statistics, and misses a bound in about one run in 7,000, which is as many as the full suite
+// has. So the default seeds are fixed. docs/internals/overload.md lists the known misses.
 
 import { fileURLToPath } from 'node:url'
 import { runInThisContext } from 'node:vm'
@@ -19,9 +19,20 @@ const [{ text }] = buildSync({
 const bundle = runInThisContext(`(() => { ${text}; return bundle })()`)
 
 const count = Number(process.env.SEEDS ?? (process.env.SKIP_NOTHING ? 40 : 2))
-const first = Number(process.env.SEED ?? 1_054_186)
-const isExpectedToMiss = () =>
-  seed === 1_054_195 && /no bottleneck.* on 20 routes, 'uneven'/.test(expect.getState().currentTestName)
+const first = Number(process.env.SEED ?? 1)
+
+/** Seeds that are known to be hard for a scenario, which always runs on them too. */
+const HARD_SEEDS = [
+  [1_054_195, /no bottleneck.* on 20 routes, 'uneven'/],
+  [7_327_882, /at 80% of capacity: heavy cpu$/],
+  [2011, /a pool that slows down with no surge/],
+]
+
+function seedsOfThisTest() {
+  const hard = HARD_SEEDS.filter(([, name]) => name.test(expect.getState().currentTestName))
+  return [...Array.from({ length: count }, (_, index) => first + index), ...hard.map(([each]) => each)]
+}
+
 let seed = 0
 
 export const simulate = (build, options) => bundle.simulate(build, { ...options, seed })
@@ -30,13 +41,11 @@ const onEverySeed =
   (check) =>
   (...parameters) => {
     const failures = []
-    for (seed = first; seed < first + count; seed++) {
+    for (seed of seedsOfThisTest()) {
       try {
         check(...parameters)
-        if (isExpectedToMiss()) failures.push(`SEED=${seed} holds, so its miss is no longer to be expected`)
       } catch (error) {
-        const failure = `SEED=${seed}: ${error.message}, at ${error.stack.match(/[\w-]+\.test\.ts:\d+/)}`
-        if (!isExpectedToMiss()) failures.push(failure)
+        failures.push(`SEED=${seed}: ${error.message}, at ${error.stack.match(/[\w-]+\.test\.ts:\d+/)}`)
       }
     }
     if (failures.length > 0) expect.fail(failures.join('\n'))
