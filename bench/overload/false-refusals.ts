@@ -1,31 +1,53 @@
-// Two things that look like an overload and are none, each beside the last release: a burst of new connections, and
+// Two things that look like an overload and are none, each beside the last release: a burst to an idle server, and
 // a process that is short of CPU.
 
-import { connect } from 'node:net'
+import { connect, type Socket } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { offerLoad } from '../../src/ladder/generator.js'
 import type { Check, Finding } from './checks.js'
 import { percent } from './goodput.js'
 import { type Server, withServer } from './launch.js'
 
-function isServed(url: URL): Promise<boolean> {
+/** A burst on open connections is spread over this long. Read in a single turn, it would never be seen to grow. */
+const SPREAD_MS = 200
+
+function dial(url: string): Socket {
+  const { port, hostname } = new URL(url)
+  const socket = connect(Number(port), hostname).on('error', () => {})
+  return socket.setTimeout(10_000, () => socket.destroy())
+}
+
+function isServed(socket: Socket, path: string): Promise<boolean> {
   return new Promise((resolve) => {
-    const socket = connect(Number(url.port), url.hostname)
-    socket.write(`GET ${url.pathname} HTTP/1.1\r\nHost: bench\r\nConnection: close\r\n\r\n`)
+    if (socket.destroyed) return resolve(false)
+    socket.write(`GET ${path} HTTP/1.1\r\nHost: bench\r\n\r\n`)
     socket.once('data', (bytes) => resolve(bytes.includes('HTTP/1.1 200')))
-    socket.on('error', () => {}).on('close', () => resolve(false))
-    socket.setTimeout(10_000, () => socket.destroy())
+    socket.once('close', () => resolve(false))
   })
 }
 
-async function burst(count: number, path: string, work: string): Promise<Finding> {
+const BURSTS = {
+  new: (url: string, count: number, path: string) =>
+    Promise.all(Array.from({ length: count }, () => isServed(dial(url), path))),
+  async open(url: string, count: number, path: string) {
+    const sockets = Array.from({ length: count }, () => dial(url))
+    await Promise.all(sockets.map((socket) => isServed(socket, '/hello')))
+    // Until most requests have come on connections that were open.
+    await Promise.all(sockets.map((socket) => isServed(socket, '/hello')))
+    return Promise.all(
+      sockets.map((socket, index) => sleep((SPREAD_MS * index) / count).then(() => isServed(socket, path))),
+    )
+  },
+}
+
+async function burst(count: number, how: keyof typeof BURSTS, path: string, work: string): Promise<Finding> {
   async function served({ url }: Server): Promise<number> {
-    const answers = await Promise.all(Array.from({ length: count }, () => isServed(new URL(path, url))))
+    const answers = await BURSTS[how](url, count, path)
     return percent(answers.filter(Boolean).length, count)
   }
   const [own, released] = [await withServer('protect', served), await withServer('released', served)]
   const measured = `${own.toFixed(1)}% (0.2.0: ${released.toFixed(1)}%)`
-  const what = `${count} new connections at once to an idle server, with ${work} each`
+  const what = `A burst on ${count} ${how} connections to an idle server, with ${work} each`
   return { what, target: '99% served', measured, met: own >= 99 }
 }
 
@@ -62,9 +84,11 @@ async function starved(): Promise<Finding[]> {
 
 export const FALSE_REFUSAL_CHECKS: Record<string, Check> = {
   burst: async () => [
-    await burst(700, '/cpu/1', '1 ms of work'),
-    await burst(2000, '/cpu/0.3', '0.3 ms of work'),
-    await burst(450, '/io', '20 ms on a pool of 10'),
+    await burst(700, 'new', '/cpu/1', '1 ms of work'),
+    await burst(2000, 'new', '/cpu/0.3', '0.3 ms of work'),
+    await burst(450, 'new', '/io', '20 ms on a pool of 10'),
+    await burst(900, 'open', '/cpu/1', '1 ms of work'),
+    await burst(450, 'open', '/cpu', '2 ms of work'),
   ],
   starved,
 }

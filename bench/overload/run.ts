@@ -26,7 +26,7 @@ const GROUPS: Record<string, string[]> = {
 }
 const GUARDS = Object.keys(GUARD_NAMES) as ComparedGuard[]
 const LOADS = [`${EASY_LOAD}x`, '2x', '5x', '10x']
-const SWEPT_CAPS = [8, 16, 32, 64]
+const SWEPT_CAPS = [4, 8, 16, 32, 64]
 const QUICK = ['pg12', 'render', 'protect', 'none']
 
 const USAGE = `Usage: npm run bench -- overload [names] [--quick] [--keep] [--seconds n] [--plots folder]

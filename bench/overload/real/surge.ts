@@ -10,6 +10,8 @@ import { type RealWorkload, worth } from './workloads.js'
 
 export interface Surge {
   capacity: number
+  /** The larger of the capacities before and after, over the smaller. */
+  drift: number
   unloadedP99Ms: number
   /** Percent of capacity: in the first three seconds, afterwards, and in each bucket from the calm on. */
   first: number
@@ -28,6 +30,8 @@ export const ONSET_MS = 3000
 export const SURGE_MS = 6000
 export const BUCKET_MS = 500
 const TIMEOUT_MS = 1000
+const MOST_DRIFT = 1.15
+const MOST_TRIES = 3
 
 export async function withRealServer<T>(
   guard: Guard,
@@ -67,7 +71,7 @@ const work = ({ classes }: Pick<LoadResult, 'classes'>): number =>
 
 async function surgeOnce(server: Server, { requests, cpuBound }: RealWorkload): Promise<Surge> {
   // Has V8 compile the handlers, and the pools connect.
-  await saturateBare(server, requests, cpuBound ? 1000 : 600)
+  await saturateBare(server, requests, cpuBound ? 2000 : 600)
   const before = await saturateBare(server, requests)
   const result = await offerSurge(server, requests, before.goodputPerSecond, 5)
   // A server that still has a backlog cannot be measured again.
@@ -81,6 +85,7 @@ async function surgeOnce(server: Server, { requests, cpuBound }: RealWorkload): 
   const causes = Object.entries((await server.order()).causes).sort(([, a], [, b]) => b - a)
   return {
     capacity: before.goodputPerSecond,
+    drift: Math.max(work(before) / work(after), work(after) / work(before)),
     unloadedP99Ms: calm.at(-1)?.p99Ms ?? Number.NaN,
     first: percent(onset.reduce((sum, bucket) => sum + work(bucket), 0) / onset.length, capacity),
     afterwards: percent(work(result), capacity),
@@ -92,6 +97,14 @@ async function surgeOnce(server: Server, { requests, cpuBound }: RealWorkload): 
   }
 }
 
-export function measureSurge(guard: Guard, workload: RealWorkload, settings: Settings = {}): Promise<Surge> {
-  return withRealServer(guard, settings, (server) => surgeOnce(server, workload))
+/** A share of capacity says little if that has moved meanwhile. Such a run is taken again, and the steadiest counts. */
+export async function measureSurge(
+  guard: Guard,
+  workload: RealWorkload,
+  settings: Settings = {},
+): Promise<Surge> {
+  const tries: Surge[] = []
+  while (tries.length < MOST_TRIES && tries.every(({ drift }) => drift > MOST_DRIFT))
+    tries.push(await withRealServer(guard, settings, (server) => surgeOnce(server, workload)))
+  return tries.reduce((a, b) => (b.drift < a.drift ? b : a))
 }

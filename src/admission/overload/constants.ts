@@ -66,9 +66,7 @@ export const QUEUE = {
   intervalMs: 100,
   /** A second of work is a burst. With new connections or cheap work, most of the time goes on HTTP, and it can take three. */
   burstMs: { usual: 1500, lenient: 3000 },
-  /** A burst soars as a flood does, so a queue that soars is a flood only once it holds this much work. */
-  floodMs: { usual: 1200, lenient: 2000 },
-  /** With this many waiting, a queue that soars is shed early, and an alarm that came with a surge is believed. */
+  /** With this many waiting, an alarm that came with a surge is believed. */
   floodLength: 256,
   /** A backlog is a burst if it shrinks by this share of what is served: the load is under three quarters of capacity. */
   leastShrink: 0.25,

@@ -183,7 +183,6 @@ export abstract class Resource {
       waiting,
       clearMs: (waiting + this.inFlight.size) * this.#gapMs,
       burstMs: QUEUE.burstMs.usual,
-      floodMs: Infinity,
       serviceMs: baselineMs,
       isSaturated: this.isSaturated(now) && !isSpared,
       isCatchingUp: this.#trend.isShrinking(now),

@@ -78,7 +78,6 @@ export class Backlog {
     return {
       waiting: length,
       clearMs,
-      floodMs: isLenient ? QUEUE.floodMs.lenient : QUEUE.floodMs.usual,
       burstMs: isLenient ? QUEUE.burstMs.lenient : QUEUE.burstMs.usual,
       serviceMs: 0,
       isSaturated: true,

@@ -19,8 +19,6 @@ export interface Pressure {
   clearMs: number
   /** How long a burst may take in all. */
   burstMs: number
-  /** Past this `clearMs` a flood is refused early, before its clients run out of connections and open more. */
-  floodMs: number
   /** How long one request keeps its place there. No queue can be expected to move sooner. */
   serviceMs: number
   /** Whether the resource is known to be full. Until then a queue for it delays, and does not begin to shed. */
@@ -137,9 +135,6 @@ export class StandingQueue {
     if (isPressed && waitMs > QUEUE.pressedMs + pressure.serviceMs / 4)
       return 'Others are being refused for it.'
     if (this.reason) return waitMs > this.#timeoutMs ? this.reason : undefined
-    const isSoaring = count > 0 && this.#unserved > Math.max(QUEUE.floodLength, 1.2 * unserved)
-    if (isSoaring && pressure.clearMs > Math.max(pressure.floodMs, 2 * (now - this.#formedAt)))
-      return 'Over three times what it can serve keeps coming.'
     const isBurst = !pressure.isShedding && now - this.#formedAt + pressure.clearMs < pressure.burstMs
     if (isBurst || this.#mayBeChance || !pressure.isSaturated || pressure.isCatchingUp) return undefined
     const lateMs = waitMs - pressure.serviceMs
@@ -149,7 +144,8 @@ export class StandingQueue {
     }
     // A process that is warming up falls a little behind for a while, and then catches up.
     const mostMs = 2 * this.#unserved < this.#served ? TIMEOUT_MS.most : QUEUE.chanceWaitMs
-    const isGrowing = count >= QUEUE.records && now - at <= QUEUE.intervalMs
+    // A burst sets its last record after it has ended, and never passes it.
+    const isGrowing = count >= QUEUE.records && this.#unserved > unserved
     return isGrowing && lateMs > mostMs ? 'The wait for it keeps growing.' : undefined
   }
 }
