@@ -86,6 +86,7 @@ export class RequestCall<E extends Env> implements Admitted<E>, Call<void, void>
   }
 
   work(): Promise<void> {
+    this.state.isUntouched = false
     if (asksApp(this)) this.state.wantsLateAnswer = true
     return this.next()
   }

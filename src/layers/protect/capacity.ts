@@ -47,6 +47,8 @@ export interface Capacity<E extends Env> {
   readonly shedder: Gate
   /** The cap, and how much of it is kept for critical requests, so that stalled ones cannot lock them out. */
   readonly bounds: { max: number; reserved: number }
+  /** Nothing is asked of the app about a request. */
+  readonly isPlain: boolean
   setMax(max: number): void
   admit(c: Context<E>, next: Next): Promise<void>
   /** A refusal in the cap's name, counted. */
@@ -113,6 +115,7 @@ export function capacity<E extends Env>(
     cap,
     shedder,
     bounds,
+    isPlain,
     setMax: (max) => cap.configure(Object.assign(bounds, boundsOf(max))),
     admit: (c, next) => new RequestCall(c, next, stateOf(c), settings).run(),
     refuse,

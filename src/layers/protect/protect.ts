@@ -75,7 +75,8 @@ export function protect<E extends Env = Env>(
       ...defined(options.rateLimit),
     })
   const server = capacity<E>(check, name, options)
-  const hasNoCallbacks = !skip && typeof options.exempt !== 'function'
+  const hasNoCallbacks =
+    server.isPlain && !pace && !skip && !onRefusal && typeof options.exempt !== 'function'
 
   async function refuseDraining(c: Context<E>): Promise<void> {
     const fields = {
@@ -123,11 +124,10 @@ export function protect<E extends Env = Env>(
     if (isPromise(skipping))
       return withDeadline(c, next, deadline, (...rest) => unlessSkipped(skipping, ...rest))
     if (skipping) return next()
+    state.isUntouched = hasNoCallbacks && routesOf(c)[0]?.handler === protect
     // Under overload most requests end here, so they are spared the timer.
     const rejected = !pace && !onRefusal && lifecycle.phase !== 'draining' && server.fastReject(c)
-    if (!rejected) return withDeadline(c, next, deadline, proceed)
-    state.isUntouched = hasNoCallbacks && routesOf(c)[0]?.handler === protect
-    return Promise.resolve(refuse(c, rejected))
+    return rejected ? Promise.resolve(refuse(c, rejected)) : withDeadline(c, next, deadline, proceed)
   }
 
   const configure = configurer<ProtectNumbers>(
