@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { get } from 'node:http'
 import { Hono } from 'hono'
-import { defaultExemptions, permitOf, protect, readiness } from 'hono-spillway'
+import { defaultExemptions, permitOf, protect, rateLimit, readiness } from 'hono-spillway'
 import { manualClock } from 'hono-spillway/testing'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { routeName } from '../../src/layers/route-name.js'
@@ -163,4 +163,17 @@ test('trailing middleware and a page fallback do not merge routes into one limit
     .get('*', ok)
   for (const path of ['/rpc/a', '/files/x', '/users/7', '/other']) await app.request(path)
   expect(names).toEqual(['ALL /rpc/a', 'GET /files/*', 'GET /users/:id', 'GET /*'])
+})
+
+test.each([
+  ['before protect', (tag) => [tag, protect({ maxInFlight: 0 })], 503],
+  ['after protect', (tag) => [protect(), tag, rateLimit({ limit: 0, windowMs: 1000 })], 429],
+  ['by its priority', (tag) => [protect({ maxInFlight: 0, priority: (c) => void tag(c, () => {}) })], 503],
+])('a refusal keeps a header that was set %s', async (_, layers, status) => {
+  function tag(c, next) {
+    c.header('x-request-id', '7')
+    return next()
+  }
+  const answer = await new Hono().use(...layers(tag)).request('/')
+  expect([answer.status, answer.headers.get('x-request-id')]).toEqual([status, '7'])
 })
