@@ -1,5 +1,6 @@
 // What a layer and a refusal cost on real sockets, in requests for each second of the server's CPU. Each subject has
-// a process of its own. They take short turns, so that the machine's drift falls on all alike.
+// a process of its own. They take short turns, so that the machine's drift falls on all alike, and are started afresh
+// a few times, since V8 compiles the same code better in one process than in another.
 
 import { fork } from 'node:child_process'
 import { once } from 'node:events'
@@ -9,7 +10,8 @@ import { describeMachine, pin } from '../support/machine.js'
 import { median } from '../support/median.js'
 import { markdownTable } from '../support/table.js'
 
-const ROUNDS = process.argv.includes('--quick') ? 7 : 21
+const SETS = process.argv.includes('--quick') ? 1 : 3
+const ROUNDS = 11
 const CONNECTIONS = 32
 const WARM_UP = 50_000
 const TURN = 4000
@@ -53,8 +55,8 @@ async function start(script: string, subject: string, status: number) {
   return { rateOver, stop }
 }
 
-/** The row for a subject: the median of its rate over the baseline's, today and as released. */
-async function compare(title: string, subject: string, baseline: string, status: number): Promise<string[]> {
+/** For each round of one set of processes, the rates of the baseline, the subject, and the subject as released. */
+async function takeTurns(subject: string, baseline: string, status: number): Promise<number[][]> {
   const servers = await Promise.all([
     start(today, baseline, status),
     start(today, subject, status),
@@ -68,6 +70,13 @@ async function compare(title: string, subject: string, baseline: string, status:
     rounds.push(rates)
   }
   for (const { stop } of servers) stop()
+  return rounds
+}
+
+/** The row for a subject: the median of its rate over the baseline's, today and as released. */
+async function compare(title: string, subject: string, baseline: string, status: number): Promise<string[]> {
+  const rounds: number[][] = []
+  for (let set = 0; set < SETS; set++) rounds.push(...(await takeTurns(subject, baseline, status)))
   const ratioOf = (column: number): string =>
     median(rounds.map((rates) => (rates[column] as number) / (rates[0] as number))).toFixed(2)
   return [title, ratioOf(1), ratioOf(2)]
