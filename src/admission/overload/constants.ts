@@ -74,6 +74,8 @@ export const QUEUE = {
   afterStallMs: 200,
   /** Random arrivals at 80% of capacity make a longer queue for about one request in a thousand. */
   chanceLength: 24,
+  /** A queue that chance has made is this short beside what it has served, and soon empties. Nobody waits longer for it. */
+  excursion: { deviations: 3, mostServed: 256, mostWaitMs: 1500 },
   /** Chance, a pause or a process that is warming up can explain a wait up to this. */
   chanceWaitMs: 250,
   /** The longest wait while shedding. It grows by a step each time the queue empties, and at `most` shedding ends. */

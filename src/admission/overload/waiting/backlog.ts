@@ -49,7 +49,6 @@ export class Backlog {
   shedOverdue(now: number): void {
     for (const queue of this.queues) {
       const pressure = this.#pressureOn(queue, now)
-      queue.observe(pressure, now)
       while (queue.length > 0) {
         const waitMs = now - queue.oldest.since
         const isTimeUp = waitMs >= BOUNDS.waitMs
@@ -58,6 +57,8 @@ export class Backlog {
         if (isTimeUp) this.#counters.timeouts++
         this.#shedOldest(queue, reason, now)
       }
+      // Last, or a queue that is looked at only once in an interval would never be seen past its record.
+      queue.observe(pressure, now)
     }
   }
 

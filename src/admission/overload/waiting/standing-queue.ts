@@ -1,5 +1,5 @@
-// Tells a burst from a standing queue, after CoDel. A burst is served, however long that takes. A queue that cannot
-// be cleared within QUEUE.burstMs of forming, and is longer than chance explains, stands when
+// Tells a burst from a standing queue, after CoDel. A burst is served. A queue that cannot be cleared within
+// QUEUE.burstMs of forming, and is longer than chance explains, stands when
 //
 //   it is still growing, after three intervals of setting records for length, and its wait is past 250 ms, or
 //   it has stopped growing but hardly shrunk, and someone who joined since then has waited 400 ms.
@@ -59,11 +59,6 @@ export class StandingQueue {
   /** Whether it runs empty more often than it refuses: its route asks for no more than its share. */
   get isModest(): boolean {
     return !this.reason || this.#timeoutMs > TIMEOUT_MS.most / 2
-  }
-
-  /** Random arrivals run ahead of the starts by about the root of their number. With slow work that is a long wait. */
-  get #mayBeChance(): boolean {
-    return this.#unserved < Math.min(3 * Math.sqrt(this.#served), 2 * QUEUE.chanceLength)
   }
 
   join(isFirst: boolean, now: number): void {
@@ -136,7 +131,8 @@ export class StandingQueue {
       return 'Others are being refused for it.'
     if (this.reason) return waitMs > this.#timeoutMs ? this.reason : undefined
     const isBurst = !pressure.isShedding && now - this.#formedAt + pressure.clearMs < pressure.burstMs
-    if (isBurst || this.#mayBeChance || !pressure.isSaturated || pressure.isCatchingUp) return undefined
+    if (isBurst || this.#mayBeChance(waitMs) || !pressure.isSaturated || pressure.isCatchingUp)
+      return undefined
     const lateMs = waitMs - pressure.serviceMs
     if (now - waitMs > at) {
       const isStanding = lateMs > TIMEOUT_MS.most && this.#unserved > (1 - QUEUE.leastShrink) * unserved
@@ -147,5 +143,12 @@ export class StandingQueue {
     // A burst sets its last record after it has ended, and never passes it.
     const isGrowing = count >= QUEUE.records && this.#unserved > unserved
     return isGrowing && lateMs > mostMs ? 'The wait for it keeps growing.' : undefined
+  }
+
+  /** Random arrivals run ahead of the starts by about the root of their number. With slow work that is a long wait. */
+  #mayBeChance(waitMs: number): boolean {
+    const { deviations, mostServed, mostWaitMs } = QUEUE.excursion
+    if (this.#served > mostServed || waitMs > mostWaitMs) return false
+    return this.#unserved < deviations * Math.sqrt(this.#served)
   }
 }

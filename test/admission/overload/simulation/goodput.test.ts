@@ -1,6 +1,6 @@
 import { describe, expect } from 'vitest'
 import { scenario, simulate } from './scenario.js'
-import { stream, WORKLOADS } from './workloads.js'
+import { steps, stream, WORKLOADS } from './workloads.js'
 
 describe('at five times capacity from the first request', () => {
   scenario.each([
@@ -43,6 +43,34 @@ scenario('cpu between awaits survives a jump to ten times capacity', () => {
   expect(result.goodput / WORKLOADS['cpu between awaits'].capacity).toBeGreaterThan(0.65)
   expect(result.timedOut).toBe(0)
 })
+
+scenario.each([100, 150])(
+  'work of %i ms, longer than any turn should be, is shed within seconds',
+  (workMs) => {
+    const report = simulate(
+      (machine) => ({ all: { rate: 3000 / workMs, handle: steps([workMs])(machine) } }),
+      {
+        durationMs: 10_000,
+        timeoutMs: 3000,
+      },
+    )
+    expect(report('all', 0).timedOut).toBe(0)
+  },
+)
+
+scenario.each([30, 80])(
+  'a short queue of %i ms work that never empties is not taken for chance',
+  (workMs) => {
+    const report = simulate(
+      (machine) => {
+        const at = Array.from({ length: 40 }, (_, index) => 1000 * (index + machine.random()))
+        return { all: { at, handle: steps([workMs])(machine), again: (ok) => (ok ? 0.2 : 1000) } }
+      },
+      { durationMs: 70_000, timeoutMs: 5000 },
+    )
+    expect(report('all', 50_000).refused).toBeGreaterThan(0.1)
+  },
+)
 
 scenario('a mild overload is found too, though its queue grows slowly', () => {
   const report = simulate((machine) => ({ all: stream(machine, 'a pool', 1.2) }), { durationMs: 9000 })

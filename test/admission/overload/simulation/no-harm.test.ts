@@ -121,3 +121,16 @@ describe.each([0, 200, 400].flatMap((overMs) => ['new', 'open'].map((connections
     })
   },
 )
+
+scenario('a burst is served though V8 compiles through its first half second, and doubles its cost', () => {
+  const report = simulate(
+    (machine) => ({
+      all: {
+        at: Array.from({ length: 900 }, () => 280 * machine.random()),
+        handle: () => machine.compute(machine.time < 500 ? 2 : 1),
+      },
+    }),
+    { durationMs: 1000, timeoutMs: 3000 },
+  )
+  expect(report('', 0).served).toBe(1)
+})
