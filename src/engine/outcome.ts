@@ -14,6 +14,8 @@ export interface Report {
   readonly refund?: boolean | undefined
 }
 
+export const FAULT: Report = { kind: 'failed', answer: 'fault' }
+
 export interface Circumstances {
   wasRefused: boolean
   timedOut: boolean

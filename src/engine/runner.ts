@@ -4,7 +4,8 @@
 import type { Ending, MaybePromise, Refusal } from '../admission/core/gate.js'
 import { isPromise } from '../admission/core/maybe-promise.js'
 import { acquire } from './acquire.js'
-import { type Acquisition, refusalsOf, undo } from './permits.js'
+import { FAULT } from './outcome.js'
+import { type Acquisition, end, refusalsOf, undo } from './permits.js'
 
 export type Result<T> = { threw: false; output: T } | { threw: true; error: unknown }
 
@@ -23,7 +24,7 @@ export interface Call<Output, T> {
   /** The answer when the work is not wanted, or entering has thrown. Nothing is held. */
   giveUp(fault?: { error: unknown }): MaybePromise<T>
   work(): MaybePromise<Output>
-  /** Must `end` the permits, now or when whatever outlives the work is over. */
+  /** Must `end` the permits, now or when whatever outlives the work is over. It may throw what the work threw. */
   finish(result: Result<Output>): MaybePromise<T>
 }
 
@@ -60,5 +61,12 @@ export async function run<Output, T>(call: Call<Output, T>): Promise<T> {
   } catch (error) {
     result = { threw: true, error }
   }
-  return call.finish(result)
+  try {
+    const answer = call.finish(result)
+    return isPromise(answer) ? await answer : answer
+  } catch (error) {
+    // The layer could not read the result, so it has no answer to give and nobody else will end the permits.
+    if (!result.threw || error !== result.error) end(acquisitions, FAULT)
+    throw error
+  }
 }

@@ -12,6 +12,8 @@ export interface BodyWatch {
   stallMs: number
   /** Breaks the body with `error()` when a read has waited `ms`. The reader's own slowness never counts. */
   idle?: { ms: number; error(): unknown }
+  /** Told of the first chunk. */
+  began?(): void
   /**
    * `ok` when all has been read, `failed` when the source broke, and `ignored` when the reader left or stalled. The
    * reader learns that the body is complete once what this returns has resolved.
@@ -68,6 +70,7 @@ export function watchBody(body: ReadableStream<Uint8Array>, watch: BodyWatch): R
         awaitSource(controller)
         const chunk = await reader.read()
         if (chunk.done) return Promise.resolve(end('ok')).then(() => controller.close())
+        if (!last) watch.began?.()
         last = chunk.value
         controller.enqueue(chunk.value)
         awaitReader(controller)

@@ -9,6 +9,7 @@ import { isPromise } from '../admission/core/maybe-promise.js'
 import { checker } from '../admission/core/options.js'
 import { refusal } from '../admission/core/refusal.js'
 import { checkGate, costOf } from '../admission/core/ticket.js'
+import { FAULT } from '../engine/outcome.js'
 import { type Acquisition, end } from '../engine/permits.js'
 import { run } from '../engine/runner.js'
 import { checkHonoured, checkTerms, honours } from '../engine/terms.js'
@@ -117,10 +118,7 @@ export function limitMessages<T = unknown>(
       },
       finish(result) {
         if (result.threw) console.error(result.error)
-        end(
-          [held],
-          result.threw ? { kind: 'failed', answer: 'fault' } : { kind: 'served', answer: 'success' },
-        )
+        end([held], result.threw ? FAULT : { kind: 'served', answer: 'success' })
       },
     })
     void passing.catch(console.error)

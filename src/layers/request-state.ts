@@ -55,6 +55,8 @@ export class RequestState extends Scope {
   countdown: unknown
   /** While a deadline runs: what is to be done once the answer is certain and the work has ended. */
   lastSteps: (() => MaybePromise<void>)[] | undefined
+  /** The prices to give back if the answer becomes a 5xx on its way out. */
+  charged: RequestAcquisition[] | undefined
   /** The answer is a refusal: a layer's, or one that escaped the handler. */
   refused = false
   /** The answer's stream was cancelled before any of it was made, as for a HEAD. */

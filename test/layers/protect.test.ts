@@ -169,6 +169,14 @@ test.each([
   ['before protect', (tag) => [tag, protect({ maxInFlight: 0 })], 503],
   ['after protect', (tag) => [protect(), tag, rateLimit({ limit: 0, windowMs: 1000 })], 429],
   ['by its priority', (tag) => [protect({ maxInFlight: 0, priority: (c) => void tag(c, () => {}) })], 503],
+  ['by its skip', (tag) => [protect({ maxInFlight: 0, skip: (c) => tag(c, () => false) })], 503],
+  ['by its exempt', (tag) => [protect({ maxInFlight: 0, exempt: (c) => tag(c, () => false) })], 503],
+  ['by its onRefusal', (tag) => [protect({ maxInFlight: 0, onRefusal: (c) => tag(c, () => {}) })], 503],
+  [
+    'by its rate',
+    (tag) => [protect({ rateLimit: { limit: 0, windowMs: 1000, key: (c) => tag(c, () => 'ann') } })],
+    429,
+  ],
 ])('a refusal keeps a header that was set %s', async (_, layers, status) => {
   function tag(c, next) {
     c.header('x-request-id', '7')

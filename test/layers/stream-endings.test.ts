@@ -1,9 +1,11 @@
 // How a streamed answer ends its permits, whatever its source does and whatever becomes of it on the way out.
 
 import { setTimeout as delay } from 'node:timers/promises'
+import { Hono } from 'hono'
 import { compress } from 'hono/compress'
 import { streamSSE, streamText } from 'hono/streaming'
-import { admit, admitAll, breaker, deadline, protect, quota, slots } from 'hono-spillway'
+import { timeout } from 'hono/timeout'
+import { admit, admitAll, breaker, deadline, permitOf, protect, quota, slots } from 'hono-spillway'
 import { manualClock } from 'hono-spillway/testing'
 import { describe, expect, test } from 'vitest'
 import { appWith } from '../support/allowances.js'
@@ -17,7 +19,7 @@ function metered() {
   const layer = admitAll([{ gate: bill, key: () => 'ann', cost: 10 }, { gate: slot }])
   const books = async () => ({ ...(await bill.usage('ann')), active: slot.stats().active })
   const endsWith = (used) => eventually(books).toMatchObject({ used, reserved: 0, active: 0 })
-  return { layer, books, endsWith }
+  return { bill, layer, books, endsWith }
 }
 
 /** A body that takes a moment, and closes together with its last chunk. */
@@ -35,6 +37,8 @@ const textUntil = (end) => (c) =>
     await stream.write('first')
     await end
   })
+
+const failing = (_, next) => next().then(() => Promise.reject(new Error('the audit log is down')))
 
 describe.each([
   ['over a socket', async (app, init) => fetch((await listen(app)).url, init)],
@@ -75,9 +79,19 @@ describe.each([
     await endsWith(10)
   })
 
+  test('that its client leaves before the first byte is free', async () => {
+    const [{ layer, books, endsWith }, client] = [metered(), new AbortController()]
+    const app = appWith(layer, (c) => streamSSE(c, () => deferred().promise))
+    const answered = call(app, { signal: client.signal }).then((response) => response.text())
+    await eventually(books).toMatchObject({ reserved: 10 })
+    await delay(20)
+    client.abort()
+    answered.catch(() => {})
+    await endsWith(0)
+  })
+
   test('that an error replaces on the way out is free, and holds nothing', async () => {
     const { layer, endsWith } = metered()
-    const failing = (_, next) => next().then(() => Promise.reject(new Error('the audit log is down')))
     const app = appWith([protect(), failing, layer], textUntil(deferred().promise))
     expect((await call(app)).status).toBe(500)
     await endsWith(0)
@@ -96,5 +110,43 @@ describe.each([
     expect((await response).status).toBe(503)
     slow.resolve()
     await endsWith(0)
+  })
+})
+
+describe('an answer that never reaches its client', () => {
+  async function spentBody() {
+    const upstream = new Response(slowBody('all'))
+    const { body } = upstream
+    await upstream.text()
+    return new Response(body)
+  }
+  const badHeader = () =>
+    new Response(slowBody('all'), { headers: { 'content-disposition': 'filename=報告.pdf' } })
+
+  test.each([
+    ['has a body that was read', [], spentBody, 500],
+    ['has a header that is not valid', [], badHeader, 500],
+    ['has one, under protect', [protect()], badHeader, 500],
+    ["comes after Hono's timeout", [timeout(10)], (c) => delay(50).then(() => c.text('late')), 504],
+  ])('is free and holds nothing, if it %s', async (_, before, handler, status) => {
+    const [{ layer, endsWith }, inner] = [metered(), slots({ max: 1 })]
+    const app = new Hono().use(...before, layer, admit(inner)).get('/', handler)
+    app.onError((error, c) => error.getResponse?.() ?? c.text('error', 500))
+    expect((await fetch((await listen(app)).url)).status).toBe(status)
+    await endsWith(0)
+    expect(inner.stats().active).toBe(0)
+  })
+
+  test.each([
+    ['nothing', undefined, 0],
+    ['what the handler settled', 7, 7],
+  ])('is billed %s, if middleware fails it with no deadline around', async (_, settled, used) => {
+    const { bill, layer, endsWith } = metered()
+    const app = appWith([failing, layer], (c) => {
+      if (settled) permitOf(c, bill).settle(settled)
+      return c.text('saved')
+    })
+    expect((await app.request('/')).status).toBe(500)
+    await endsWith(used)
   })
 })

@@ -76,6 +76,7 @@ const HANDLERS = {
   exception: [throwing(new HTTPException(500)), false],
   string: [throwing('broken'), false],
   undefined: [throwing(undefined), false],
+  unsendable: [() => new Response(new ReadableStream(), { headers: { 'not a name': 'x' } }), false],
   silent: [() => undefined, false],
   stream: [streaming((body) => body.close()), true],
   brokenStream: [streaming((body) => body.error(new Error('broken'))), false],
@@ -98,8 +99,8 @@ const turns = fc.record({
 function wasServed({ handler, method, event }) {
   if (['refused', 'late', 'leaves'].includes(event)) return false
   if (!/stream/i.test(handler)) return HANDLERS[handler][1]
-  // Nothing of a stream is made for a HEAD. One that its client drops has not broken.
-  return method !== 'HEAD' && (handler === 'stream' || event !== 'none')
+  // Nothing of a stream is made for a HEAD, or for a client that has left. One that is dropped has not broken.
+  return method !== 'HEAD' && event !== 'leavesUnheeded' && (handler === 'stream' || event !== 'none')
 }
 
 const wasStarted = ({ event }) => event !== 'refused'

@@ -11,7 +11,7 @@ import { track } from '../../admission/core/background.js'
 import { sleep, systemClock } from '../../admission/core/clock.js'
 import type { MaybePromise } from '../../admission/core/gate.js'
 import { andThen, inOrder } from '../../admission/core/maybe-promise.js'
-import type { Report } from '../../engine/outcome.js'
+import { FAULT, type Report } from '../../engine/outcome.js'
 import { briefly, end, writesOf } from '../../engine/permits.js'
 import { writeLimitFields } from '../limit-fields.js'
 import { answerEscapedRefusal } from '../refusal-response.js'
@@ -19,6 +19,7 @@ import { answerOf, type RequestAcquisition } from '../request-state.js'
 import { type BodyEnd, whenBodyEnds } from '../runtime/body-ending.js'
 import { isStreaming } from '../runtime/streaming.js'
 import { outliveCancellation } from '../runtime/workers.js'
+import { refundIfAnswerFails } from './late-refund.js'
 import { type Admitted, askApp, asksApp, reportOf, type Thrown } from './report.js'
 
 /** How long a stream's source is given to settle, once its client has left. */
@@ -51,9 +52,13 @@ export function endPermits<E extends Env>(call: Admitted<E>, thrown: Thrown): Ma
     return thrown || c.error || asksApp(call) ? judge(call, thrown) : conclude(call, reportOf(call, false))
 
   writeFields(call)
-  const log = (error: unknown): void => (error === thrown?.error ? undefined : console.error(error))
+  function fail(error: unknown): void {
+    if (error === thrown?.error) return
+    end(call.acquisitions, FAULT)
+    console.error(error)
+  }
   const ending = new Promise<void>((resolve) => {
-    state.afterWork(() => resolve(track(judge(call, thrown).catch(log))))
+    state.afterWork(() => resolve(track(judge(call, thrown).catch(fail))))
   })
   outliveCancellation(c, ending)
   if (thrown) throw thrown.error
@@ -107,7 +112,10 @@ function endWithHandler<E extends Env>(call: Admitted<E>, some: Held, report: Re
 /** Once the answer is certain. It may have been replaced on its way out. */
 function endForGood<E extends Env>(call: Admitted<E>, some: Held, report: Report): Promise<void> | undefined {
   const mayHaveChanged = some.some(bills) && (report.kind === 'served' || call.state.isLate)
-  end(some, mayHaveChanged ? { ...report, kind: reportOf(call, false).kind } : report)
+  const final = mayHaveChanged ? { ...report, kind: reportOf(call, false).kind } : report
+  if (mayHaveChanged && final.kind === 'served' && final.refund === undefined)
+    refundIfAnswerFails(call.c, some)
+  end(some, final)
   const writes = writesOf(call.acquisitions)
   if (writes) outliveCancellation(call.c, writes)
   return briefly(writes)

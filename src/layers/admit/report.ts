@@ -36,8 +36,17 @@ function wasNoWork(c: Context, status: number): boolean {
   return isPreflight && handlers.every(({ method }) => method !== 'ALL')
 }
 
+/** Node's Response checks what it was made of only when it is read. One that is not valid will be sent as a 500. */
+function statusOf(c: Context): number {
+  try {
+    return answerOf(c)?.status ?? 500
+  } catch {
+    return 500
+  }
+}
+
 export function reportOf<E extends Env>({ c, state, scope }: Admitted<E>, threw: boolean): Report {
-  const status = threw ? 500 : (answerOf(c)?.status ?? 500)
+  const status = threw ? 500 : statusOf(c)
   const broke = status >= 500 || c.error !== undefined || state.isDropped
   const wasUnrouted = !state.refused && wasNoWork(c, status)
   const circumstances = {

@@ -19,9 +19,9 @@ export type Outliving = (c: Context, over: Over) => void
 type Over = (how: BodyEnd) => unknown
 
 /**
- * - `dropped`: the client has left a stream, whose source may not have noticed yet.
+ * - `dropped`: the client has left a stream that had begun, whose source may not have noticed yet.
  * - `suspect`: the stream ended cleanly, but as Hono's streaming helpers end one when they swallow a throw.
- * - `unsent`: the stream was cancelled before any of it was made, as for a HEAD.
+ * - `unsent`: the stream was cancelled before any of it was made, by its client or for a HEAD.
  */
 export type BodyEnd = 'complete' | 'dropped' | 'broken' | 'suspect' | 'unsent'
 
@@ -67,8 +67,8 @@ function countPieces(c: Context): () => number {
 
 /** Cuts a client that has bytes waiting for it and takes none. Returns the function that stops watching. */
 function cutIfStalled(c: Context, node: NodeBindings, { stallMs, clock }: BodyTerms): () => void {
-  if (stallMs === Infinity) return nothing
   const transport = transportOf(node)
+  if (stallMs === Infinity || transport.destroyed) return nothing
   const progress = node.outgoing?.stream ? countPieces(c) : () => bytesSentOn(node)
   let last = Number.NaN
   let stalledChecks = 0
@@ -105,7 +105,10 @@ export function whenBodyEnds(c: Context, over: Over, terms: BodyTerms): void {
   }
 
   /** How the body would have ended, if its client left now. */
-  let how: BodyEnd = isStream ? 'dropped' : 'complete'
+  let how: BodyEnd = isStream ? 'unsent' : 'complete'
+  function began(): void {
+    if (how === 'unsent') how = 'dropped'
+  }
   function note(outcome: Outcome, last: Uint8Array | undefined): BodyEnd {
     if (outcome === 'failed') how = 'broken'
     if (outcome === 'ok' && isStream) how = isSuspect(res, last) ? 'suspect' : 'complete'
@@ -116,7 +119,7 @@ export function whenBodyEnds(c: Context, over: Over, terms: BodyTerms): void {
   if (node?.outgoing) {
     const ended: BodyWatch['ended'] = (outcome, _, last) =>
       (note(outcome, last) === 'broken' || !toLastByte) && over(how)
-    if (isStream && res.body) replaceBody(c, watchBody(res.body, { clock, stallMs: Infinity, ended }))
+    if (isStream && res.body) replaceBody(c, watchBody(res.body, { clock, stallMs: Infinity, began, ended }))
     const stopWatching = cutIfStalled(c, node, terms)
     // On Node 20 a pipelined response never closes if its connection dies first; only the socket does.
     return whenClosed([node.outgoing, transportOf(node)], () => {
@@ -139,6 +142,7 @@ export function whenBodyEnds(c: Context, over: Over, terms: BodyTerms): void {
     const watched = watchBody(body, {
       clock,
       stallMs,
+      began,
       ended: (outcome, _, last) => ended(note(outcome, last)),
     })
     replaceBody(c, watched)

@@ -17,6 +17,8 @@ const examined = new WeakMap<Response, MaybePromise<boolean>>()
 export function isStreaming(response: Response): MaybePromise<boolean> {
   const parts = partsOf(response)
   if (parts && !(parts[1] instanceof ReadableStream)) return false
+  // An error that has been sent already, as that of Hono's `timeout` has. To ask for its body would throw.
+  if (parts && parts[0] >= 400 && (parts[1] as ReadableStream).locked) return false
   const streams = examined.get(response) ?? examine(response)
   examined.set(response, streams)
   return streams
