@@ -82,6 +82,8 @@ export const QUEUE = {
   timeoutMs: { least: 40, step: 20, most: 400 },
   /** The longest wait of a short queue, while others are being refused. */
   pressedMs: 60,
+  /** And of a long one, even if it shrinks. What a rare route piled up during a probe would go ahead of its newcomers for seconds. */
+  staleMs: 900,
   /** A shedding queue may hold this many more, or the bottleneck would run dry between arrivals. */
   spares: 2,
   /** The share of a shedding queue that is open to the first arrival after a start. */

@@ -10,6 +10,7 @@
 import { LIMIT, QUEUE } from '../constants.js'
 
 const { timeoutMs: TIMEOUT_MS } = QUEUE
+const OTHERS_ARE_REFUSED = 'Others are being refused for it.'
 
 /** What the queue cannot know by itself, about the resource that it waits for. */
 export interface Pressure {
@@ -127,13 +128,12 @@ export class StandingQueue {
     const isPressed =
       pressure.isShedding &&
       (this.reason ? !this.isModest : Math.max(unserved, this.#unserved) <= QUEUE.chanceLength)
-    if (isPressed && waitMs > QUEUE.pressedMs + pressure.serviceMs / 4)
-      return 'Others are being refused for it.'
+    if (isPressed && waitMs > QUEUE.pressedMs + pressure.serviceMs / 4) return OTHERS_ARE_REFUSED
     if (this.reason) return waitMs > this.#timeoutMs ? this.reason : undefined
-    const isBurst = !pressure.isShedding && now - this.#formedAt + pressure.clearMs < pressure.burstMs
-    if (isBurst || this.#mayBeChance(waitMs) || !pressure.isSaturated || pressure.isCatchingUp)
-      return undefined
+    const isBurst = now - this.#formedAt + pressure.clearMs < pressure.burstMs || this.#mayBeChance(waitMs)
+    if ((isBurst && !pressure.isShedding) || !pressure.isSaturated || pressure.isCatchingUp) return undefined
     const lateMs = waitMs - pressure.serviceMs
+    if (pressure.isShedding && lateMs > QUEUE.staleMs) return OTHERS_ARE_REFUSED
     if (now - waitMs > at) {
       const isStanding = lateMs > TIMEOUT_MS.most && this.#unserved > (1 - QUEUE.leastShrink) * unserved
       return isStanding ? 'The wait for it is long, and is not shrinking.' : undefined

@@ -272,3 +272,12 @@ scenario('stats give the last changes, each with its reason', () => {
   })
   for (const { reason } of changes) expect(reason).toMatch(/^\S.+\.$/)
 })
+
+scenario('what rare routes pile up while a flooded pool drains slowly is not served late', () => {
+  const report = simulate((machine) => {
+    const pool = machine.pool(10)
+    const query = (ms) => pool(machine.time > SURGE_MS && machine.time < 2900 ? 4 * ms : ms)
+    return poolRoutes(machine, query, 12, surge(5, 50))
+  }, options)
+  expect(report('', 3600).p99Ms).toBeLessThan(400)
+})

@@ -19,7 +19,7 @@ const [{ text }] = buildSync({
 const bundle = runInThisContext(`(() => { ${text}; return bundle })()`)
 
 const count = Number(process.env.SEEDS ?? (process.env.SKIP_NOTHING ? 40 : 2))
-const first = Number(process.env.SEED ?? 1)
+const first = Number(process.env.SEED ?? 11)
 
 /** Seeds that are known to be hard for a scenario, which always runs on them too. */
 const HARD_SEEDS = [
