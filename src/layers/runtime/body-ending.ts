@@ -104,8 +104,8 @@ export function whenBodyEnds(c: Context, over: Over, terms: BodyTerms): void {
     return void over('unsent')
   }
 
-  /** How the body would have ended, if its client left now. */
-  let how: BodyEnd = isStream ? 'unsent' : 'complete'
+  /** How the body would have ended, if its client left now. One of no length need never be read, and Deno does not. */
+  let how: BodyEnd = isStream && res.headers.get('content-length') !== '0' ? 'unsent' : 'complete'
   function began(): void {
     if (how === 'unsent') how = 'dropped'
   }
