@@ -43,12 +43,23 @@ export function end(acquisitions: readonly Acquisition[], report: Report): void 
   }
 }
 
+/** Gives back the prices of permits that have ended. What was spent stays, and only a first settlement counts. */
+export function waive(acquisitions: readonly Acquisition[]): Promise<unknown> {
+  const settling = acquisitions.map(({ entry }) => entry?.ok && tell(keepSpent, entry, undefined))
+  return track(Promise.all(settling))
+}
+
+const keepSpent = (permit: Permit): unknown => permit.settle?.(permit.spent ?? 0)
 const refund = (permit: Permit): unknown => permit.settle?.(0)
 const release = (permit: Permit, ending: Ending): unknown => permit.release(ending.outcome, ending)
 
-function tell(how: typeof release, permit: Permit, ending: Ending): PromiseLike<unknown> | undefined {
+function tell<T>(
+  how: (permit: Permit, what: T) => unknown,
+  permit: Permit,
+  what: T,
+): PromiseLike<unknown> | undefined {
   try {
-    const write = how(permit, ending)
+    const write = how(permit, what)
     return isPromise(write) ? write.then(undefined, console.error) : undefined
   } catch (error) {
     return void console.error(error)
@@ -65,6 +76,8 @@ export function undo(acquisitions: readonly Acquisition[], kind: 'refused' | 'le
 export function writesOf(acquisitions: readonly Acquisition[]): Promise<unknown> | undefined {
   return acquisitions.some(isWriting) ? Promise.all(acquisitions.map(({ writing }) => writing)) : undefined
 }
+
+export const bills = ({ gate }: Acquisition): boolean => gate.bills === true
 
 const isWriting = ({ writing }: Acquisition): boolean => writing !== undefined
 

@@ -4,7 +4,7 @@
 import type { Context } from 'hono'
 import { callerOf, DEFAULT_IPV6_PREFIX, type Ip, isPrivate } from '../../admission/core/ip.js'
 import { stateOf } from '../request-state.js'
-import { findHeader } from '../runtime/has-header.js'
+import { hasHeader } from '../runtime/has-header.js'
 import { hasSocket, peerOf } from './peer.js'
 
 export interface Locate {
@@ -19,7 +19,7 @@ const FORWARDING_HEADERS = ['x-forwarded-for', 'forwarded', 'x-real-ip']
 /** Behind a proxy that nobody has declared, every caller would have the proxy's address. */
 function checkForUndeclaredProxy(c: Context): void {
   if (locatorOf(c).declaresProxies || !hasSocket(c)) return
-  const header = findHeader(c, FORWARDING_HEADERS)
+  const header = FORWARDING_HEADERS.find((name) => hasHeader(c, name))
   const peer = header && peerOf(c)
   if (!peer || !isPrivate(peer)) return
   throw new Error(

@@ -2,7 +2,7 @@
 // but it puts the 5xx in the context.
 
 import type { Context } from 'hono'
-import { track } from '../../admission/core/background.js'
+import { waive } from '../../engine/permits.js'
 import { type RequestAcquisition, stateOf } from '../request-state.js'
 import { outliveCancellation } from '../runtime/workers.js'
 
@@ -13,25 +13,16 @@ const WATCHED_RESPONSE: PropertyDescriptor & ThisType<Context> = {
     return Reflect.get(Object.getPrototypeOf(this), 'res', this)
   },
   set(response: Response | undefined) {
-    if (response && response.status >= 500) refund(this)
+    if (response && response.status >= 500)
+      outliveCancellation(this, waive(stateOf(this).charged?.splice(0) ?? []))
     Reflect.set(Object.getPrototypeOf(this), 'res', response, this)
   },
 }
 
-/** A permit that the handler has settled stays as it is, since only the first settlement counts. */
-function refund(c: Context): void {
-  for (const { entry } of stateOf(c).charged?.splice(0) ?? []) {
-    const settling = async (): Promise<unknown> => entry?.ok && entry.settle?.(0)
-    outliveCancellation(c, track(settling().catch(console.error)))
-  }
-}
-
-/** To be called just before these are charged. What a `reserve` has spent is due in any case. */
+/** To be called just before these are charged. */
 export function refundIfAnswerFails(c: Context, held: readonly RequestAcquisition[]): void {
   const state = stateOf(c)
-  const priced = held.filter(
-    ({ gate, ticket, isDone }) => gate.bills && !isDone && ticket?.reserve === undefined,
-  )
+  const priced = held.filter(({ gate, isDone }) => gate.bills && !isDone)
   if (priced.length === 0 || state.seal) return
   if (!state.charged) Object.defineProperty(c, 'res', WATCHED_RESPONSE)
   state.charged = [...(state.charged ?? []), ...priced]

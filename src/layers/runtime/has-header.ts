@@ -12,10 +12,3 @@ export function headerOf(c: Context, name: string): string | undefined {
 export function hasHeader(c: Context, name: string): boolean {
   return headerOf(c, name) !== undefined
 }
-
-/** The first of these headers that the request has. */
-export function findHeader(c: Context, names: readonly string[]): string | undefined {
-  const parsed = nodeBindings(c)?.incoming.headers
-  for (const name of names) if ((parsed ? parsed[name] : c.req.header(name)) !== undefined) return name
-  return undefined
-}
