@@ -188,6 +188,6 @@ export const PROBE = {
   giveUpMs: 4000,
   /** Each route's waits are compared with the rest this often, plus two latencies. */
   compareEveryMs: 250,
-  /** A route that better ones leave no room is served once in this many refusals, until it has been compared. */
+  /** A route that better ones leave no room is served once in this many refusals, until it is seen to wait like them. */
   refusalsPerTrial: 32,
 }

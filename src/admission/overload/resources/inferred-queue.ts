@@ -84,7 +84,7 @@ export class InferredQueue extends Resource {
     const before = this.inFlight.size
     super.join(route, since, now)
     if (phase.name === 'draining') phase.peak += this.inFlight.size - before
-    if (phase.name !== 'probing' || this.inFlight.size <= 2 * phase.limit) return
+    if (phase.name !== 'probing' || !this.isFlooded) return
     // The probe was not as deep as it seemed.
     if (this.#alarm) this.#phase = this.#draining(now)
     else phase.runs = []
@@ -194,7 +194,7 @@ export class InferredQueue extends Resource {
   }
 
   #reconsider(controller: Controller, now: number): void {
-    if (now - this.activeAt > QUEUE.sheddingMs) return
+    if (now - this.activeAt > QUEUE.sheddingMs || this.isFlooded) return
     if (controller.isStale(now)) this.#measureAgain(controller, 1, now)
     else if (controller.reason === 'short_queue') this.#releaseDoubtful(controller, now)
   }
@@ -215,10 +215,15 @@ export class InferredQueue extends Resource {
     if (now - since < PROBE.compareEveryMs + 2 * all.meanMs) return
     this.#period = { since: now, waits: new Sample() }
     const compared = [...this.members.values()].filter(({ waits }) => waits.count >= LIMIT.window.samples)
-    const doubtful = compared.filter(({ waits }) => waits.waitMs + 2 * waits.errorMs < all.waitMs / 5)
+    const hardlyMs = all.waitMs / 5
+    const doubtful = compared.filter(({ waits }) => waits.waitMs + 2 * waits.errorMs < hardlyMs)
     const askedMs = doubtful.reduce((sum, { refused, baselineMs }) => sum + refused * baselineMs, 0)
     const workMs = doubtful.reduce((sum, { waits }) => sum + waits.workMs, 0)
-    for (const member of compared) member.waits = new Sample()
+    // Until a route is seen to wait, its sample grows. One that has no room of its own would never be compared again.
+    for (const member of compared) {
+      if (member.waits.waitMs > hardlyMs + member.waits.errorMs) member.waits = new Sample()
+      else member.trials = LIMIT.window.samples / 2
+    }
     const isWaiting = all.waitMs > controller.probe.targetMs / 2
     if (!isWaiting || askedMs < ((now - controller.since) * controller.throughput) / 2) return
     for (const { route } of doubtful) this.leave(route)

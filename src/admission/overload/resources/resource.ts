@@ -26,7 +26,7 @@ export interface Member {
   baselineMs: number
   /** By rank, how much of the resource it has had. */
   readonly usedMs: number[]
-  /** Since they were last compared with the other routes'. */
+  /** Since they last proved to be like the other routes'. */
   waits: Sample
   /** Since its last start, and in all. */
   refusedInRow: number
@@ -157,7 +157,7 @@ export abstract class Resource {
     if (waiting === 0 || this.#refuses(RANKS - 1, now)) this.#trend.reset(now)
     this.#trend.observe(waiting + this.inFlight.size)
     this.#waiting.fill(0)
-    if (this.state !== 'limited' || this.inFlight.size > 2 * this.limit) this.#blockedAt = now
+    if (this.state !== 'limited' || this.isFlooded) this.#blockedAt = now
   }
 
   /** Notes that `count` requests of this rank wait. If it has room for them, something else is the reason. */
@@ -213,6 +213,11 @@ export abstract class Resource {
     this.#changes.note(this, { state: 'open' }, reason, now)
     this.since = Infinity
     for (const route of this.members.keys()) this.leave(route)
+  }
+
+  /** A route has joined with far more running than the limit allows. Until those have drained, its figures mislead. */
+  protected get isFlooded(): boolean {
+    return this.inFlight.size > 2 * this.limit
   }
 
   protected get meanMs(): number {
