@@ -74,9 +74,11 @@ export class RunLog {
     return hasSurged(this.#runs, this.#isWhole, at, now - at)
   }
 
-  /** The mean latency before `at`, if there were requests then. */
+  /** The mean latency before `at`, if there were requests then. An earlier slowdown's count only for want of others. */
   usualMs(at: number): number | undefined {
-    const before = this.#before(at).filter(hasEnded)
+    const ended = this.#before(at).filter(hasEnded)
+    const fresh = ended.filter((run) => run.startedAt > this.#searchAfter)
+    const before = fresh.length >= DETECTOR.leastLate ? fresh : ended
     return before.length > 0 ? before.reduce((sum, run) => sum + run.tookMs, 0) / before.length : undefined
   }
 

@@ -219,10 +219,10 @@ export class InferredQueue extends Resource {
     const doubtful = compared.filter(({ waits }) => waits.waitMs + 2 * waits.errorMs < hardlyMs)
     const askedMs = doubtful.reduce((sum, { refused, baselineMs }) => sum + refused * baselineMs, 0)
     const workMs = doubtful.reduce((sum, { waits }) => sum + waits.workMs, 0)
-    // Until a route is seen to wait, its sample grows. One that has no room of its own would never be compared again.
     for (const member of compared) {
-      if (member.waits.waitMs > hardlyMs + member.waits.errorMs) member.waits = new Sample()
-      else member.trials = LIMIT.window.samples / 2
+      // A route that has no room of its own would otherwise never be compared again.
+      if (member.waits.waitMs - member.waits.errorMs < hardlyMs) member.trials = LIMIT.window.samples
+      member.waits = new Sample()
     }
     const isWaiting = all.waitMs > controller.probe.targetMs / 2
     if (!isWaiting || askedMs < ((now - controller.since) * controller.throughput) / 2) return

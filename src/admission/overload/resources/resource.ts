@@ -26,7 +26,7 @@ export interface Member {
   baselineMs: number
   /** By rank, how much of the resource it has had. */
   readonly usedMs: number[]
-  /** Since they last proved to be like the other routes'. */
+  /** Since they were last compared with the other routes'. */
   waits: Sample
   /** Since its last start, and in all. */
   refusedInRow: number

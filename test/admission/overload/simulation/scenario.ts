@@ -19,13 +19,16 @@ const [{ text }] = buildSync({
 const bundle = runInThisContext(`(() => { ${text}; return bundle })()`)
 
 const count = Number(process.env.SEEDS ?? (process.env.SKIP_NOTHING ? 40 : 2))
-const first = Number(process.env.SEED ?? 11)
+const first = Number(process.env.SEED ?? 1)
 
 /** Seeds that are known to be hard for a scenario, which always runs on them too. */
 const HARD_SEEDS = [
   [1_054_195, /no bottleneck.* on 20 routes, 'uneven'/],
   [7_327_882, /at 80% of capacity: heavy cpu$/],
   [2011, /a pool that slows down with no surge/],
+  [10, /filled at the same moment/],
+  [56, /filled at the same moment/],
+  [356, /floods a pool later/],
 ]
 
 function seedsOfThisTest() {
