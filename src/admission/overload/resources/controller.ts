@@ -47,9 +47,9 @@ export class Controller {
     const inUse = sample.workMs / (now - since)
     this.throughput += (inUse - this.throughput) / 3
     this.#windowsWithNoQueue = reason === 'no_queue' ? this.#windowsWithNoQueue + 1 : 0
-    // Latency lags behind the limit, and misleads while that moves fast. Throughput does not, and so bounds each step.
+    // Latency lags behind the limit, and misleads while that moves fast. Throughput does not, and so bounds each rise.
     const most = Math.max(this.limit, LIMIT.mostExcess * this.#needed(sample.baselineMs))
-    this.limit = Math.max(1, Math.min(inUse, this.limit), Math.min(limit, most))
+    this.limit = Math.min(limit, most)
     this.reason = reason
     return reason
   }

@@ -102,11 +102,7 @@ export class Resources {
       this.#recruit(resource, now)
       resource.review(now)
     }
-    const kept = this.#all.filter(
-      (resource) => resource.members.size > 0 || !(resource instanceof InferredQueue),
-    )
-    if (kept.length < this.#all.length) this.#log.skipPast()
-    this.#all = kept
+    this.#all = this.#all.filter((each) => each.members.size > 0 || !(each instanceof InferredQueue))
   }
 
   /** A new queue is an older one if that one's routes slowed down with it. The older has the better baselines. */

@@ -94,3 +94,17 @@ scenario.each([
   expect(goodput / (10_000 / afterMs)).toBeGreaterThan(0.9)
   expect(p99Ms).toBeLessThan(2 * afterMs + 100)
 })
+
+scenario('a pool that gets quicker is not overfilled, and its latency is measured anew with no queue', () => {
+  const report = simulate(
+    (machine) => {
+      const pool = machine.pool(10)
+      return {
+        all: { rate: 1000, handle: () => pool((machine.time < 3000 ? 60 : 20) * (0.5 + machine.random())) },
+      }
+    },
+    { durationMs: 10_000 },
+  )
+  expect(report('all', 3000, 6000).p99Ms).toBeLessThan(250)
+  expect(report('all', 6000).p99Ms).toBeLessThan(90)
+})

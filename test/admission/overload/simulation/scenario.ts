@@ -1,8 +1,8 @@
 // A scenario is a test that should hold on every seed: it runs on 2 in `npm test`, and on 40 in the full suite.
 // `SEEDS=100` says how many to try, and `SEED=41` the first.
 //
-// The shedder decides by statistics, and misses a bound in about one run in 7,000, which is as many as the full suite
-// has. So the default seeds are fixed. docs/internals/overload.md lists the known misses.
+// The shedder decides by statistics, and now and then misses a bound, so the default seeds are always the same.
+// docs/internals/overload.md says how often, and lists the known misses.
 
 import { fileURLToPath } from 'node:url'
 import { runInThisContext } from 'node:vm'
