@@ -43,13 +43,12 @@ export function end(acquisitions: readonly Acquisition[], report: Report): void 
   }
 }
 
-/** Gives back the prices of permits that have ended. What was spent stays, and only a first settlement counts. */
+/** Gives back the prices of permits that have been told that their call was served. */
 export function waive(acquisitions: readonly Acquisition[]): Promise<unknown> {
-  const settling = acquisitions.map(({ entry }) => entry?.ok && tell(keepSpent, entry, undefined))
-  return track(Promise.all(settling))
+  return track(Promise.all(acquisitions.map(({ entry }) => entry?.ok && tell(dropPrice, entry, undefined))))
 }
 
-const keepSpent = (permit: Permit): unknown => permit.settle?.(permit.spent ?? 0)
+const dropPrice = (permit: Permit): unknown => (permit.waive ? permit.waive() : refund(permit))
 const refund = (permit: Permit): unknown => permit.settle?.(0)
 const release = (permit: Permit, ending: Ending): unknown => permit.release(ending.outcome, ending)
 
@@ -76,8 +75,6 @@ export function undo(acquisitions: readonly Acquisition[], kind: 'refused' | 'le
 export function writesOf(acquisitions: readonly Acquisition[]): Promise<unknown> | undefined {
   return acquisitions.some(isWriting) ? Promise.all(acquisitions.map(({ writing }) => writing)) : undefined
 }
-
-export const bills = ({ gate }: Acquisition): boolean => gate.bills === true
 
 const isWriting = ({ writing }: Acquisition): boolean => writing !== undefined
 

@@ -127,6 +127,7 @@ describe('an answer that never reaches its client', () => {
     ['has a body that was read', [], spentBody, 500],
     ['has a header that is not valid', [], badHeader, 500],
     ['is a text with one', [], () => new Response('all', { headers: { 'x-file': '報告.pdf' } }), 500],
+    ['has a control character in one', [], (c) => c.text('all', 200, { 'x-file': 'a\vb.pdf' }), 500],
     ['has one, under protect', [protect()], badHeader, 500],
     ["comes after Hono's timeout", [timeout(10)], (c) => delay(50).then(() => c.text('late')), 504],
   ])('is free and holds nothing, if it %s', async (_, before, handler, status) => {
@@ -142,6 +143,7 @@ describe('an answer that never reaches its client', () => {
     ['nothing', () => {}, 0],
     ['what the handler settled', (permit) => permit.settle(7), 7],
     ['what the handler spent', (permit) => permit.spend(3), 3],
+    ['what the handler settles later', (permit) => setTimeout(() => permit.settle(17), 10), 17],
   ])('is billed %s, if middleware fails it with no deadline around', async (_, use, used) => {
     const { bill, layer, endsWith } = metered()
     const app = appWith([failing, layer], (c) => {

@@ -25,6 +25,7 @@ const PERMIT = [
   'detach',
   'handOver',
   'spend',
+  'waive',
   'reserved',
   Symbol.dispose,
 ]

@@ -107,8 +107,11 @@ export interface Permit extends Disposable {
   settle?(actualCost: number): unknown
   /** Adds to what the work has used so far. */
   spend?(units: number): void
-  /** The sum of what was given to `spend`, on a gate that `bills`. */
-  readonly spent?: number | undefined
+  /**
+   * For a gate that `bills`: the answer has become a 5xx since the release, so the price is not due. What is spent or
+   * settled still is. Without it, a layer calls `settle(0)`.
+   */
+  waive?(): unknown
   /** How much of the ticket's `reserve` was there to take. */
   readonly reserved?: number | undefined
   /** The time over which `budget.remaining` may be spent, for the RateLimit field. `budget.resetMs` by default. */

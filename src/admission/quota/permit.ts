@@ -19,11 +19,11 @@ export class Permit implements QuotaPermit {
   budget: Budget
   readonly horizonMs: number
   readonly reserved: number
-  spent = 0
   readonly #claim: Claim
   /** One, as a rule. A call that this process admitted in an outage is also in its own books. */
   readonly #journals: readonly Journal[]
   #amounts: Amounts
+  #spent = 0
   #isHolding: boolean
   #isSettled = false
   #isReleased = false
@@ -44,8 +44,8 @@ export class Permit implements QuotaPermit {
     if (!Number.isFinite(units) || units < 0)
       checker('spend').fail('the amount', units, 'a finite number from 0 up')
     if (this.#isSettled || units === 0) return
-    const used = plus(this.spent, units)
-    this.spent = used
+    const used = plus(this.#spent, units)
+    this.#spent = used
     this.#moveTo({ held: this.#isHolding ? Math.max(0, plus(this.reserved, -used)) : 0, used })
     if (this.#isHolding) return
     for (const journal of this.#journals) {
@@ -67,9 +67,14 @@ export class Permit implements QuotaPermit {
     this.#isReleased = true
     // Without a layer's word, a charge that was one final step stands.
     if (!this.#isSettled && (this.#isHolding || ending?.kind)) {
-      const paysPrice = this.spent === 0 && !this.#claim.isReserve && isBillable(endingOf(outcome, ending))
-      this.#end(paysPrice ? this.reserved : this.spent)
+      const paysPrice = this.#spent === 0 && !this.#claim.isReserve && isBillable(endingOf(outcome, ending))
+      this.#end(paysPrice ? this.reserved : this.#spent)
     }
+    return this.#finished()
+  }
+
+  waive(): MaybePromise<void> {
+    if (!this.#isSettled) this.#end(this.#spent)
     return this.#finished()
   }
 

@@ -83,7 +83,6 @@ export interface QuotaPermit<Done = MaybePromise<void>> extends MeteredPermit<Do
   readonly reserved: number
   /** Adds to what has been used so far. It is saved with each renewal, and is the charge unless you settle. */
   spend(units: number): void
-  readonly spent: number
 }
 
 type Numbers =

@@ -12,7 +12,7 @@ import { sleep, systemClock } from '../../admission/core/clock.js'
 import type { MaybePromise } from '../../admission/core/gate.js'
 import { andThen, inOrder } from '../../admission/core/maybe-promise.js'
 import { FAULT, type Report } from '../../engine/outcome.js'
-import { bills, briefly, end, writesOf } from '../../engine/permits.js'
+import { briefly, end, writesOf } from '../../engine/permits.js'
 import { writeLimitFields } from '../limit-fields.js'
 import { answerEscapedRefusal } from '../refusal-response.js'
 import { answerOf, type RequestAcquisition } from '../request-state.js'
@@ -34,6 +34,7 @@ const UNSERVED: { [How in BodyEnd]?: Report['kind'] } = {
 
 type Held = readonly RequestAcquisition[]
 
+const bills = ({ gate }: RequestAcquisition): boolean => gate.bills === true
 const hasMoreToDo = ({ isDone, writing, entry }: RequestAcquisition): unknown =>
   entry?.budget || writing || (entry?.ok && !isDone)
 const pause = ({ gate }: RequestAcquisition): unknown => gate.beforeResponse?.()

@@ -3,7 +3,6 @@
 import type { Context, Env } from 'hono'
 import { findTargetHandler, isMiddleware } from 'hono/utils/handler'
 import { kindOf, type Report } from '../../engine/outcome.js'
-import { bills } from '../../engine/permits.js'
 import type { Scope } from '../../engine/scope.js'
 import { sharesFailed } from '../../engine/terms.js'
 import { TimeoutError } from '../../service/timeout-error.js'
@@ -37,22 +36,17 @@ function wasNoWork(c: Context, status: number): boolean {
   return isPreflight && handlers.every(({ method }) => method !== 'ALL')
 }
 
-/** Node's Response checks its parts only when they are read, which is slow. One that is not valid will be sent as a 500. */
-function statusOf(c: Context, isBilled: boolean): number {
+/** Node's Response checks what it was made of only when it is read. One that is not valid will be sent as a 500. */
+function statusOf(c: Context): number {
   try {
-    const answer = answerOf(c)
-    if (isBilled) answer?.headers.keys()
-    return answer?.status ?? 500
+    return answerOf(c)?.status ?? 500
   } catch {
     return 500
   }
 }
 
-export function reportOf<E extends Env>(
-  { c, state, scope, acquisitions }: Admitted<E>,
-  threw: boolean,
-): Report {
-  const status = threw ? 500 : statusOf(c, acquisitions.some(bills))
+export function reportOf<E extends Env>({ c, state, scope }: Admitted<E>, threw: boolean): Report {
+  const status = threw ? 500 : statusOf(c)
   const broke = status >= 500 || c.error !== undefined || state.isDropped
   const wasUnrouted = !state.refused && wasNoWork(c, status)
   const circumstances = {

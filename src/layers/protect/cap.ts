@@ -21,6 +21,7 @@ export class Cap {
       this.counters = counters
       return {
         perKey: false,
+        honours: ['priority'],
         enter: (ticket) => {
           const fields = this.refusalFor(ticket?.priority)
           return fields ? counters.refuse(ticket, fields) : counters.hold()

@@ -34,7 +34,7 @@ export interface NodeBindings {
     destroy(error: unknown): unknown
   }
   /** Absent during a WebSocket upgrade. */
-  readonly outgoing?: Closable & { readonly stream?: Transport }
+  readonly outgoing?: Closable & { readonly stream?: Transport; readonly statusCode?: number }
 }
 
 export function nodeBindings(c: Context): NodeBindings | undefined {
