@@ -1,5 +1,6 @@
 // The server's capacity: at most so many at once, overall and for each key.
 
+import type { GateCounters } from '../core/counters.js'
 import { createGate } from '../core/create-gate.js'
 import type { Configurable, Entry, Gate, Ticket } from '../core/gate.js'
 import { storedKey } from '../core/keys.js'
@@ -89,6 +90,14 @@ export function slots(
 export function slots(options: SlotsOptions & { store: Store }): LeasedGate & ConfigurableSlots
 export function slots(options: SlotsOptions): Gate & ConfigurableSlots & SlotsSupport
 export function slots(options: SlotsOptions): Gate & ConfigurableSlots & SlotsSupport {
+  return slotsWithCounters(options).gate
+}
+
+/** The counters are for a caller that also refuses in the gate's name, as `protect` does while it drains. */
+export function slotsWithCounters(options: SlotsOptions): {
+  gate: Gate & ConfigurableSlots & SlotsSupport
+  counters: GateCounters
+} {
   const check = checker('slots')
   check.known(options, ['name', ...NUMBERS, 'reason', 'detail', 'store', 'leaseMs', 'clock'])
   const { detail } = options
@@ -99,16 +108,11 @@ export function slots(options: SlotsOptions): Gate & ConfigurableSlots & SlotsSu
   const reason = check.oneOf('reason', options.reason ?? 'server_busy', ['server_busy', 'server_full'])
   const leaseMs = check.count('leaseMs', options.leaseMs ?? DEFAULT_LEASE_MS, { min: 1, finite: true })
 
-  return createGate(
+  let rules!: SlotRules
+  const gate = createGate(
     name,
     (counters) => {
-      const rules = new SlotRules(
-        name,
-        bounds,
-        { reason, detail },
-        counters,
-        store.shared ? digestOf : storedKey,
-      )
+      rules = new SlotRules(name, bounds, { reason, detail }, counters, store.shared ? digestOf : storedKey)
       const { recheck, held, clear, ...parts } = options.store
         ? sharedSlots(rules, binding, leaseMs)
         : localSlots(rules, clock)
@@ -128,4 +132,5 @@ export function slots(options: SlotsOptions): Gate & ConfigurableSlots & SlotsSu
     },
     { clock, leaseMs },
   )
+  return { gate, counters: rules.counters }
 }

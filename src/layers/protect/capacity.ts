@@ -10,6 +10,7 @@ import { ON_WORKERS } from '../../admission/core/runtime.js'
 import { tracer } from '../../admission/core/trace.js'
 import { loadShedder } from '../../admission/overload/overload.js'
 import type { Queues } from '../../admission/overload/resources/declared-queue.js'
+import { slotsWithCounters } from '../../admission/slots/slots.js'
 import { acquire } from '../../engine/acquire.js'
 import { checkTerms, priced } from '../../engine/terms.js'
 import { RequestCall } from '../admit/admission.js'
@@ -18,7 +19,6 @@ import { RequestTicket, type TicketOptions } from '../admit/ticket.js'
 import type { FromRequest, LayerOptions } from '../layer.js'
 import { type RequestAcquisition, stateOf } from '../request-state.js'
 import { routeName } from '../route-name.js'
-import { Cap } from './cap.js'
 
 /** The options of `protect` that are read here. */
 export interface CapacityOptions<E extends Env = Env> {
@@ -43,10 +43,13 @@ export const CAPACITY_OPTIONS = ['maxInFlight', 'priority', 'key', 'queues', 'ro
 const LONGEST_ROUTE = 200
 
 export interface Capacity<E extends Env> {
-  readonly cap: Cap
+  readonly cap: Gate
   readonly shedder: Gate
+  /** The cap, and how much of it is kept for critical requests, so that stalled ones cannot lock them out. */
+  readonly bounds: { max: number; reserved: number }
   /** Nothing is asked of the app about a request. */
   readonly isPlain: boolean
+  setMax(max: number): void
   admit(c: Context<E>, next: Next): Promise<void>
   /** A refusal in the cap's name, counted. */
   refuse(c: Context<E>, fields: RefusalFields): Refusal
@@ -70,9 +73,13 @@ export function capacity<E extends Env>(
   checkTerms(check, { priority })
   const isPlain = [priority, key, route, shed].every((option) => option === undefined)
 
-  const max = check.count('maxInFlight', options.maxInFlight ?? 4096)
+  function boundsOf(max: number): Capacity<E>['bounds'] {
+    const reserves = typeof priority === 'function' && max > 1 && max < Infinity
+    return { max, reserved: reserves ? Math.ceil(max / 10) : 0 }
+  }
+  const bounds = boundsOf(check.count('maxInFlight', options.maxInFlight ?? 4096))
   const shedder = loadShedder(check, { name: `${name}-overload`, queues, clock })
-  const cap = new Cap(name, max, typeof priority === 'function', clock)
+  const { gate: cap, counters } = slotsWithCounters({ name, ...bounds, clock })
 
   function nameRoute(c: Context<E>, found: unknown): void {
     if (found === undefined || found === null || found === '') return
@@ -82,7 +89,7 @@ export function capacity<E extends Env>(
 
   /** The cap comes second, so that those who wait for the shedder do not fill it. */
   function enterBoth(held: RequestAcquisition[], ticket: Ticket, mayShed: boolean): MaybePromise<void> {
-    held.push(acquisition(shedder, mayShed ? ticket : undefined), acquisition(cap.gate, ticket))
+    held.push(acquisition(shedder, mayShed ? ticket : undefined), acquisition(cap, ticket))
     return acquire(held)
   }
 
@@ -96,18 +103,20 @@ export function capacity<E extends Env>(
   }
 
   function refuse(c: Context<E>, fields: RefusalFields): Refusal {
-    const refusal = cap.counters.refuse({ route: routeName(c) }, fields)
+    const refusal = counters.refuse({ route: routeName(c) }, fields)
     tracer?.refusal(refusal, false)
     return refusal
   }
 
-  const gates = [cap.gate, shedder]
+  const gates = [cap, shedder]
   const acquirer = { gates, sources: gates, acquire: enter }
   const settings = settingsOf(check, { dryRun, onRefusal, until: 'handler' }, acquirer)
   return {
     cap,
     shedder,
+    bounds,
     isPlain,
+    setMax: (max) => cap.configure(Object.assign(bounds, boundsOf(max))),
     admit: (c, next) => new RequestCall(c, next, stateOf(c), settings).run(),
     refuse,
     fastReject(c) {
@@ -115,8 +124,8 @@ export function capacity<E extends Env>(
       const refusal = shedder.fastReject?.(routeName(c))
       if (refusal) tracer?.refusal(refusal, false)
       // On Workers the holders may have died, which only entering finds out.
-      const fields = refusal || ON_WORKERS ? undefined : cap.refusalFor()
-      return fields ? refuse(c, fields) : refusal
+      const isFull = !refusal && counters.active >= bounds.max && bounds.max > 0 && !ON_WORKERS
+      return isFull ? refuse(c, { reason: 'server_busy' }) : refusal
     },
   }
 }

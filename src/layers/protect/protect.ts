@@ -131,22 +131,23 @@ export function protect<E extends Env = Env>(
   }
 
   const configure = configurer<ProtectNumbers>(
-    { deadlineMs, maxInFlight: server.cap.max },
+    { deadlineMs, maxInFlight: server.bounds.max },
     ['deadlineMs', 'maxInFlight'],
     (check, numbers) => {
       const ms = check.duration('deadlineMs', numbers.deadlineMs, { endless: true })
-      server.cap.max = check.count('maxInFlight', numbers.maxInFlight)
+      server.setMax(check.count('maxInFlight', numbers.maxInFlight))
       deadline.ms = ms
     },
   )
 
   lifecycles.set(protect, lifecycle)
   return Object.assign(protect, {
-    gates: [server.cap.gate, server.shedder, deadline.gate, ...(pace?.gates ?? [])],
+    gates: [server.cap, server.shedder, deadline.gate, ...(pace?.gates ?? [])],
     drain: () => lifecycle.drain(),
     health(): Health {
       if (lifecycle.phase !== 'serving') return 'draining'
-      return deadline.overdue.size >= Math.max(1, server.cap.maxFor()) ? 'stuck' : 'ready'
+      const { max, reserved } = server.bounds
+      return deadline.overdue.size >= Math.max(1, max - reserved) ? 'stuck' : 'ready'
     },
     configure(changes: Parameters<Configurable<ProtectNumbers>['configure']>[0]): void {
       configure(changes)
