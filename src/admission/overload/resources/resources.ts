@@ -102,7 +102,11 @@ export class Resources {
       this.#recruit(resource, now)
       resource.review(now)
     }
-    this.#all = this.#all.filter((each) => each.members.size > 0 || !(each instanceof InferredQueue))
+    const kept = this.#all.filter(
+      (resource) => resource.members.size > 0 || !(resource instanceof InferredQueue),
+    )
+    if (kept.length < this.#all.length) this.#log.skipPast()
+    this.#all = kept
   }
 
   /** A new queue is an older one if that one's routes slowed down with it. The older has the better baselines. */

@@ -24,6 +24,7 @@ const first = Number(process.env.SEED ?? 1)
 /** Seeds that are known to be hard for a scenario, which always runs on them too. */
 const HARD_SEEDS = [
   [1_054_195, /no bottleneck.* on 20 routes, 'uneven'/],
+  [200_006, /no bottleneck.* on 20 routes, 'even'/],
   [7_327_882, /at 80% of capacity: heavy cpu$/],
   [2011, /a pool that slows down with no surge/],
   [10, /filled at the same moment/],
