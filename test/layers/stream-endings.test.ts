@@ -127,7 +127,6 @@ describe('an answer that never reaches its client', () => {
     ['has a body that was read', [], spentBody, 500],
     ['has a header that is not valid', [], badHeader, 500],
     ['is a text with one', [], () => new Response('all', { headers: { 'x-file': '報告.pdf' } }), 500],
-    ['has a control character in one', [], (c) => c.text('all', 200, { 'x-file': 'a\vb.pdf' }), 500],
     ['has one, under protect', [protect()], badHeader, 500],
     ["comes after Hono's timeout", [timeout(10)], (c) => delay(50).then(() => c.text('late')), 504],
   ])('is free and holds nothing, if it %s', async (_, before, handler, status) => {
@@ -138,6 +137,17 @@ describe('an answer that never reaches its client', () => {
     await endsWith(0)
     expect(inner.stats().active).toBe(0)
   })
+
+  // Other runtimes send it as it is.
+  test.runIf(!globalThis.Bun && !globalThis.Deno)(
+    'is free, if Node refuses a control character in a header',
+    async () => {
+      const { layer, endsWith } = metered()
+      const app = appWith(layer, (c) => c.text('all', 200, { 'x-file': 'a\vb.pdf' }))
+      expect((await fetch((await listen(app)).url)).status).toBe(500)
+      await endsWith(0)
+    },
+  )
 
   test.each([
     ['nothing', () => {}, 0],
