@@ -74,7 +74,7 @@ export class RunLog {
     return hasSurged(this.#runs, this.#isWhole, at, now - at)
   }
 
-  /** The mean latency before `at`, if there were requests then. An earlier slowdown's count only for want of others. */
+  /** The mean latency before `at`, if there were requests then. Those of an earlier slowdown are left out if enough came since. */
   usualMs(at: number): number | undefined {
     const ended = this.#before(at).filter(hasEnded)
     const fresh = ended.filter((run) => run.startedAt > this.#searchAfter)
